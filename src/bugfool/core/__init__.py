@@ -1,0 +1,1 @@
+"""Settings, devices, checkpoints and files: what every other layer stands on."""

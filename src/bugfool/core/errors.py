@@ -1,0 +1,30 @@
+"""The error that users are meant to read."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+class InputError(ValueError):
+    """Input that bugfool refuses. The message is one line and names the cause."""
+
+
+@contextmanager
+def refusing(what: str, *errors: type[Exception]) -> Iterator[None]:
+    """Turn a library's `errors` into an InputError that starts with `what`."""
+    try:
+        yield
+    except InputError:
+        raise
+    except errors as error:
+        raise InputError(f"{what}: {_one_line(error)}") from error
+
+
+def _one_line(error: Exception) -> str:
+    from pydantic import ValidationError  # too slow an import for `bugfool --help`
+
+    if isinstance(error, ValidationError):
+        faults = ((".".join(map(str, fault["loc"])), fault["msg"]) for fault in error.errors())
+        return "; ".join(f"{key}: {message}".removeprefix(": ") for key, message in faults)
+    if isinstance(error, OSError) and error.strerror:
+        return error.strerror
+    return " ".join(str(error).split())[:300] or type(error).__name__

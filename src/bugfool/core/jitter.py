@@ -1,0 +1,30 @@
+"""Random, differentiable changes of position and light, for training."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+
+def uniform(batch: Tensor, low: float, high: float) -> Tensor:
+    """One number for each item, shaped to multiply the batch."""
+    shape = (len(batch),) + (1,) * (batch.ndim - 1)
+    return low + (high - low) * torch.rand(shape, device=batch.device)
+
+
+def mirrored_at_random(pictures: Tensor) -> Tensor:
+    return torch.where(uniform(pictures, 0, 1) < 0.5, pictures.flip(-1), pictures)
+
+
+def warped(
+    pictures: Tensor,
+    scale: tuple[float, float],
+    turn: float = 0.0,
+    shift: float = 0.0,
+    padding: str = "zeros",
+) -> Tensor:
+    """Scale each picture, turn it by up to `turn` radians and move it by up to `shift` half-sides."""
+    zoom, angle = uniform(pictures, *scale), uniform(pictures, -turn, turn)
+    cos, sin = angle.cos() / zoom, angle.sin() / zoom
+    rows = [cos, -sin, uniform(pictures, -shift, shift), sin, cos, uniform(pictures, -shift, shift)]
+    grid = F.affine_grid(torch.cat(rows, dim=1).view(-1, 2, 3), list(pictures.shape), align_corners=False)
+    return F.grid_sample(pictures, grid, padding_mode=padding, align_corners=False)

@@ -1,0 +1,4 @@
+"""The pretrained models that bugfool uses unless told otherwise."""
+
+DEFAULT_MODEL = "inception_v3.tv_in1k"
+JUDGE_MODEL = "vit_small_patch14_dinov2.lvd142m"

@@ -1,0 +1,49 @@
+"""Everything that decides an attack. Each result stores a copy."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt
+
+MethodName = Literal["fast", "paper"]
+PlacementName = Literal["pepg", "random"]
+Seed = Annotated[int, Field(ge=0, lt=2**32)]
+Size = Annotated[int, Field(ge=4, le=1024)]
+ExampleCount = Annotated[int, Field(ge=1, le=10_000)]
+Batch = Annotated[int, Field(ge=2, le=1024, multiple_of=2)]  # placements come in mirrored pairs
+Decibels = Annotated[float, Field(ge=-20, le=60)]
+Share = Annotated[float, Field(ge=0, le=1)]
+
+
+class Settings(BaseModel):
+    """Immutable, and deaf to no key: a misspelt one is an error."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class TextureSettings(Settings):
+    """The change that `fast` makes to a picture. Epsilon is its root mean square, at 128 px."""
+
+    rate: PositiveFloat = 0.1
+    momentum: Annotated[float, Field(ge=0, lt=1)] = 0.8
+    colour: Share = 0.5
+    shading: Share = 0.75
+    first_epsilon: Share = 0.02
+    epsilon_growth: Share = 0.0014
+    hit_rate: Annotated[float, Field(gt=0, le=1)] = 0.2
+    reserve: Annotated[int, Field(ge=1, le=1000)] = 100
+    max_epsilon: Share = 0.18
+
+
+class AttackSettings(Settings):
+    """`batch` and `max_passes` follow the device when they are None."""
+
+    method: MethodName = "fast"
+    placement: PlacementName = "pepg"
+    size: Size = 128
+    snr: Decibels = 20.0
+    examples: ExampleCount = 100
+    seed: Seed = 0
+    batch: Batch | None = None
+    max_passes: PositiveInt | None = None
+    train_on: bool = True
+    texture: TextureSettings = TextureSettings()
