@@ -1,0 +1,46 @@
+"""Photographs of moths: pinned in Costa Rica (Rodner et al. 2015), at rest in Europe (Korsch et al. 2021)."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+from urllib.parse import quote
+
+from bugfool.core.files import files_under
+from bugfool.datasets.archives import unpacked
+from bugfool.datasets.source import Remote, Source, github
+
+_COSTA_RICA = github("cvjena/costarica-moths", "847d1cf3e45f090a6b1046fe66c666325d75ae43")
+_EU = github("cvjena/eu-moths-dataset", "fecaa386f294d9e8dbd22d1fd00c08fd4a4762a0")
+
+
+def _costa_rica_photographs(folder: Path) -> list[Remote]:
+    links = (folder / "downloadlinks.txt").read_text("utf-8").split()
+    return [Remote(f"images/{link.rpartition('/')[2]}", link) for link in links]
+
+
+def _eu_photographs(folder: Path) -> list[Remote]:
+    lines = (folder / "images.txt").read_text("utf-8").splitlines()
+    names = [f"images/{line.split(maxsplit=1)[1]}" for line in lines if line.strip()]
+    return [Remote(name, f"{_EU}/{quote(name)}") for name in names]
+
+
+COSTA_RICA = Source(
+    "costa_rica_moths",
+    (
+        Remote(
+            "downloadlinks.txt",
+            f"{_COSTA_RICA}/downloadlinks.txt",
+            "sha256:1a67821211ad2a503df89d801e94e63e6adeadd1c310d05e4f53458189ba7514",
+        ),
+    ),
+    _costa_rica_photographs,
+)
+EU = Source("eu_moths", (Remote("images.txt", f"{_EU}/images.txt"),), _eu_photographs)
+
+
+@contextmanager
+def photographs(folder: Path) -> Iterator[list[Path]]:
+    """The files under images/, which a mirror may hold as images.zip."""
+    archive = folder / "images.zip"
+    with unpacked(archive) if archive.exists() else nullcontext(folder) as root:
+        yield files_under(root / "images", {".jpg", ".jpeg"})
