@@ -1,0 +1,1 @@
+"""The models under attack. Each owns its preprocessing and its labels."""

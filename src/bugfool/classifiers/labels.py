@@ -1,0 +1,78 @@
+"""Class names, and finding the class that a user means."""
+
+import difflib
+import operator
+import re
+import unicodedata
+from collections.abc import Sequence
+from pathlib import Path
+
+from bugfool.core.errors import InputError, refusing
+
+_LISTED = 8
+
+
+def read_labels(path: Path) -> list[str]:
+    """One name a line, in class order. Blank lines may only come before or after the names."""
+    with refusing(f"cannot read {path} as UTF-8 text", OSError, UnicodeError):
+        lines = [line.strip() for line in path.read_text(encoding="utf-8-sig").strip().split("\n")]
+    if any("\0" in line for line in lines):
+        raise InputError(f"cannot read {path} as UTF-8 text: it holds NUL bytes")
+    if "" in lines:
+        raise InputError(f"{path} has no name for class {lines.index('')}: write one name on each line")
+    return lines
+
+
+def short_name(label: str) -> str:
+    """'tabby' for 'tabby, tabby cat'."""
+    return label.split(",")[0]
+
+
+def find_class(labels: Sequence[str], wanted: int | str) -> int:
+    """The index meant by a 0-based index, '#index', a name or one of a name's synonyms."""
+    if not isinstance(wanted, str):
+        return _checked_index(labels, operator.index(wanted))
+    name = _folded(wanted)
+    if re.fullmatch(r"#\d+", name):
+        return _checked_index(labels, int(name[1:]))
+
+    matches = {index for index, label in enumerate(labels) if name in (_folded(label), *_synonyms(label))}
+    # Where classes are called "1", "2", ..., a number could be a name or an index.
+    if re.fullmatch(r"-?\d+", name) and (not matches or 0 <= int(name) < len(labels)):
+        matches.add(_checked_index(labels, int(name)))
+    if len(matches) == 1:
+        return matches.pop()
+    if matches:
+        raise InputError(f"{wanted!r} is ambiguous; choose one of: {_listing(labels, sorted(matches))}")
+    raise InputError(
+        f"no class is called {wanted!r}; the nearest are: {_listing(labels, _nearest(labels, name))}"
+    )
+
+
+def _checked_index(labels: Sequence[str], index: int) -> int:
+    if not 0 <= index < len(labels):
+        raise InputError(f"class {index} does not exist: indices run from 0 to {len(labels) - 1}")
+    return index
+
+
+def _folded(name: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split())
+
+
+def _synonyms(label: str) -> list[str]:
+    return [_folded(part) for part in label.split(",")]
+
+
+def _nearest(labels: Sequence[str], name: str) -> list[int]:
+    def likeness(index: int) -> float:
+        return max(
+            (name in synonym.split()) + difflib.SequenceMatcher(None, name, synonym).ratio()
+            for synonym in _synonyms(labels[index])
+        )
+
+    return sorted(range(len(labels)), key=likeness, reverse=True)[:5]
+
+
+def _listing(labels: Sequence[str], indices: Sequence[int]) -> str:
+    shown = "; ".join(f"#{index} ({labels[index]})" for index in indices[:_LISTED])
+    return shown + ("; ..." if len(indices) > _LISTED else "")

@@ -1,0 +1,91 @@
+"""A classifier from the words that name it: on a command line, or in a stored result."""
+
+import importlib
+import sys
+from pathlib import Path
+from typing import Any, TypeVar
+
+import torch
+from pydantic import PositiveInt
+
+from bugfool.classifiers.base import ImageClassifier, SoundClassifier
+from bugfool.classifiers.labels import read_labels
+from bugfool.core.errors import InputError, refusing
+from bugfool.core.settings import Settings
+
+
+class ModelOptions(Settings):
+    """What a user may state about a model. None leaves it to the model."""
+
+    weights: Path | None = None
+    classes: PositiveInt | None = None
+    labels: Path | None = None
+    size: PositiveInt | tuple[PositiveInt, PositiveInt] | None = None
+    mean: float | tuple[float, ...] | None = None
+    std: float | tuple[float, ...] | None = None
+    channels: int | None = None
+    samples: PositiveInt | None = None
+    rate: PositiveInt | None = None
+
+    def stated(self, *names: str) -> dict[str, Any]:
+        return self.model_dump(include=set(names), exclude_none=True)
+
+    def allow_only(self, model: str, *names: str) -> None:
+        if unused := sorted(self.model_dump(exclude_none=True).keys() - set(names)):
+            raise InputError(f"{', '.join(unused)} cannot be set for {model}")
+
+
+Kind = TypeVar("Kind", ImageClassifier, SoundClassifier)
+_PICTURE_OPTIONS = ("size", "mean", "std", "channels")
+
+
+def names_a_function(model: str) -> bool:
+    module, _, function = model.partition(":")
+    return function.isidentifier() and all(part.isidentifier() for part in module.split("."))
+
+
+def timm_classifier(name: str, options: ModelOptions, device: torch.device) -> ImageClassifier:
+    from bugfool.classifiers import timm_models  # timm takes seconds to import
+
+    labels = read_labels(options.labels) if options.labels else None
+    if options.weights:
+        options.allow_only(name, "weights", "classes", "labels", *_PICTURE_OPTIONS)
+        classes = options.classes or (len(labels) if labels else None)
+        model = timm_models.with_own_weights(name, options.weights, classes, options.channels or 3)
+    else:
+        options.allow_only(f"{name} without weights of your own", "labels", "size", "mean", "std")
+        model = timm_models.pretrained(name)
+        labels = labels or timm_models.imagenet_labels(model)
+    return timm_models.as_classifier(model.to(device), name, labels, **options.stated(*_PICTURE_OPTIONS))
+
+
+def own_classifier(name: str, options: ModelOptions, device: torch.device, kind: type[Kind]) -> Kind:
+    """Call `module:function`, which returns an nn.Module or a ready classifier of this `kind`."""
+    built = _call(name)
+    if isinstance(built, kind):
+        options.allow_only(f"{name}, which describes its own model")
+        built.name = name
+        return built
+    if not isinstance(built, torch.nn.Module):
+        raise InputError(
+            f"{name} must return a torch.nn.Module or a {kind.__name__}, not {type(built).__name__}"
+        )
+    keys = ("labels", "samples", "rate") if kind is SoundClassifier else ("labels", *_PICTURE_OPTIONS)
+    options.allow_only(name, *keys)
+    if kind is ImageClassifier and options.size is None:
+        raise InputError(
+            f"state the input size of {name} (--input-size), and its --mean and --std if it has any"
+        )
+    return kind(built.to(device), name=name, **options.stated(*keys))
+
+
+def _call(name: str) -> object:
+    module, function = name.split(":")
+    # An installed command does not look in the working folder, as `python -m` would.
+    folder = str(Path.cwd())
+    sys.path.insert(0, folder)
+    try:
+        with refusing(f"cannot build the model {name}", Exception):
+            return getattr(importlib.import_module(module), function)()
+    finally:
+        sys.path.remove(folder)

@@ -1,0 +1,59 @@
+"""Any classifier that timm knows by name."""
+
+import pickle
+from collections import Counter
+from pathlib import Path
+
+import timm
+import torch
+from safetensors import SafetensorError
+from timm.data import ImageNetInfo, infer_imagenet_subset
+from timm.models import load_checkpoint
+
+from bugfool.classifiers.base import ImageClassifier, Labels
+from bugfool.core.device import seeded
+from bugfool.core.errors import InputError, refusing
+
+
+def pretrained(name: str, file: Path | None = None, **options: int) -> torch.nn.Module:
+    """The published weights: from the model hub, or from a `file` fetched earlier."""
+    overlay = {"file": str(file)} if file else None
+    with seeded(0), refusing(f"cannot get the published weights of {name}", OSError, RuntimeError):
+        model = timm.create_model(name, pretrained=True, pretrained_cfg_overlay=overlay, **options)  # type: ignore[arg-type]
+    return model.eval().requires_grad_(False)
+
+
+def with_own_weights(name: str, weights: Path, classes: int | None, channels: int) -> torch.nn.Module:
+    with seeded(0), refusing(f"cannot build {name}", RuntimeError):
+        model = timm.create_model(name, num_classes=classes, in_chans=channels)
+    unreadable = (OSError, RuntimeError, EOFError, KeyError, SafetensorError, pickle.UnpicklingError)
+    if not weights.is_file():
+        raise InputError(f"cannot read {weights}: no such file")
+    with refusing(f"{weights} does not fit {name} (is the class count right?)", *unreadable):
+        load_checkpoint(model, str(weights))
+    return model.eval().requires_grad_(False)
+
+
+def imagenet_labels(model: torch.nn.Module) -> list[str] | None:
+    """WordNet's synonyms; where two classes have the same ones, with their definitions."""
+    if not (subset := infer_imagenet_subset(model)):
+        return None
+    info = ImageNetInfo(subset)
+    names, defined = info.label_descriptions(), info.label_descriptions(detailed=True)
+    counts = Counter(names)
+    return [
+        full.replace(":", ",", 1) if counts[name] > 1 else name
+        for name, full in zip(names, defined, strict=True)
+    ]
+
+
+def as_classifier(model: torch.nn.Module, name: str, labels: Labels, **stated: object) -> ImageClassifier:
+    """Wrap a timm model, with its own input size and normalisation unless others are `stated`."""
+    config: dict = model.pretrained_cfg  # type: ignore[assignment]
+    options = {"size": tuple(config["input_size"][1:]), "mean": config["mean"], "std": config["std"]}
+    return ImageClassifier(model, labels=labels, name=name, tune=True, **(options | stated))  # type: ignore[arg-type]
+
+
+def published_classifier(name: str, device: torch.device, file: Path | None = None) -> ImageClassifier:
+    model = pretrained(name, file).to(device)
+    return as_classifier(model, name, imagenet_labels(model))

@@ -1,0 +1,1 @@
+"""Disguises: cut-outs, chirps, the GANs that imitate them, and their training."""

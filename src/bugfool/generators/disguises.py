@@ -1,0 +1,69 @@
+"""Sources of untouched draws: a generator, or a finite set of items."""
+
+from functools import cached_property
+from typing import Protocol
+
+import torch
+from torch import Tensor
+
+from bugfool.core.device import seeded
+from bugfool.core.pictures import resized, straight, to_bytes
+from bugfool.generators.paper_gan import varied
+from bugfool.generators.rgba_gan import RgbaGenerator
+
+_TRUNCATION = 0.8
+_LATENTS_PER_DRAW = 4
+
+
+class Disguise(Protocol):
+    items: int | None  # None for a generator, which never runs out
+
+    def draw(self, count: int, size: int) -> Tensor:
+        """Fresh draws: RGBA squares with a side of `size`, or sounds of `size` samples."""
+        ...
+
+
+class Generated:
+    """A frozen generator's larger silhouettes, which leave more room for a texture."""
+
+    items: int | None = None
+
+    def __init__(self, generator: RgbaGenerator) -> None:
+        self.generator = generator
+
+    def draw(self, count: int, size: int) -> Tensor:
+        latents = _TRUNCATION * self.generator.latents(count * _LATENTS_PER_DRAW)
+        groups = latents.view(count, _LATENTS_PER_DRAW, -1)
+        largest = groups[torch.arange(count), (groups @ self._towards_larger).argmax(dim=1)]
+        return torch.cat([resized(self._render(chunk), size) for chunk in largest.split(8)])
+
+    def _render(self, latents: Tensor) -> Tensor:
+        """Always with the same noise maps: fresh ones are as strong as the texture, and drown it."""
+        with seeded(0, latents.device):
+            return self.generator(latents, share_noise=True)
+
+    @cached_property
+    def _towards_larger(self) -> Tensor:
+        """The mean gradient of the silhouette's area: it ranks latents without rendering them."""
+        with seeded(0, self.generator.head.weight.device), torch.enable_grad():
+            latents = (_TRUNCATION * self.generator.latents(8)).requires_grad_()
+            (slope,) = torch.autograd.grad(self.generator(latents)[:, 3].mean(), latents)
+        return slope.mean(dim=0)
+
+
+class CutOuts:
+    """8-bit cut-outs. A draw is one of them with a random mirror, scale and brightness."""
+
+    def __init__(self, cutouts: Tensor) -> None:
+        self.cutouts = cutouts
+        self.items: int | None = len(cutouts)
+
+    def draw(self, count: int, size: int) -> Tensor:
+        chosen = self.cutouts[torch.randint(len(self.cutouts), (count,))] / 255
+        return resized(straight(varied(chosen, least_scale=0.9)), size)
+
+
+@torch.no_grad()
+def own_samples(generator: RgbaGenerator, count: int) -> Tensor:
+    """8-bit samples, to stand in for cut-outs where there are no photographs."""
+    return torch.cat([to_bytes(generator(chunk)).cpu() for chunk in generator.latents(count).split(8)])

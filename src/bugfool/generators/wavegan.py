@@ -1,0 +1,75 @@
+"""WaveGAN (Donahue et al. 2019): about a second of sound at 16 kHz."""
+
+import itertools
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+
+from bugfool.core.device import seeded
+from bugfool.core.sound import FULL_SCALE
+from bugfool.core.weights import load_tensors, section
+from bugfool.generators.wasserstein import Imitator, Rules, WassersteinGame
+
+KIND = "WaveGAN"
+SAMPLES = 16_384
+RULES = Rules(generator_rate=1e-4, critic_rate=1e-4, betas=(0.5, 0.9), penalty_weight=10, critic_steps=5)
+_LATENT = 100
+_KERNEL = 25
+_LOUDNESS = 0.2
+
+
+def wave_game(clips: Tensor, width: int, device: torch.device) -> WassersteinGame:
+    """An untrained WaveGAN that imitates 16-bit `clips`. `width` 64 is the published one."""
+    clips = clips.to(device)
+
+    def real(count: int) -> Tensor:
+        return clips[torch.randint(len(clips), (count,), device=device)] / FULL_SCALE
+
+    return WassersteinGame(WaveGenerator(width).to(device), _critic(width).to(device), real, RULES)
+
+
+class WaveGenerator(Imitator):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        widths = [16 * width, 8 * width, 4 * width, 2 * width, width, 1]
+        self.project = nn.Linear(_LATENT, widths[0] * 16)
+        layers: list[nn.Module] = []
+        for inputs, outputs in itertools.pairwise(widths):
+            layers += [nn.ReLU(), nn.ConvTranspose1d(inputs, outputs, _KERNEL, 4, 11, output_padding=1)]
+        self.body = nn.Sequential(*layers, nn.Tanh())
+
+    def latents(self, count: int) -> Tensor:
+        return 2 * torch.rand(count, _LATENT, device=self.project.weight.device) - 1
+
+    def forward(self, latents: Tensor) -> Tensor:
+        return self.body(self.project(latents).unflatten(1, (-1, 16)))[:, 0]
+
+    def as_patch(self, samples: Tensor) -> Tensor:
+        return _LOUDNESS * samples
+
+
+def load_wave_generator(path: Path, device: torch.device) -> WaveGenerator:
+    tensors, details = load_tensors(path, KIND)
+    with seeded(0):
+        generator = WaveGenerator(details["width"])
+    generator.load_state_dict(section(tensors, "generator"))
+    return generator.to(device).requires_grad_(False)
+
+
+def _critic(width: int) -> nn.Module:
+    widths = [1, width, 2 * width, 4 * width, 8 * width, 16 * width]
+    layers: list[nn.Module] = [nn.Unflatten(1, (1, -1))]
+    for inputs, outputs in itertools.pairwise(widths):
+        layers += [nn.Conv1d(inputs, outputs, _KERNEL, 4, 11), nn.LeakyReLU(0.2), _PhaseShuffle()]
+    return nn.Sequential(*layers[:-1], nn.Flatten(), nn.Linear(widths[-1] * 16, 1))
+
+
+class _PhaseShuffle(nn.Module):
+    """Shift by up to two samples, reflecting at the ends, so that the critic cannot use phase."""
+
+    def forward(self, features: Tensor) -> Tensor:
+        last = features.shape[-1] - 1
+        shift = torch.randint(-2, 3, (1,), device=features.device)
+        positions = torch.arange(last + 1, device=features.device) + shift
+        return features.index_select(-1, last - (last - positions.abs()).abs())

@@ -1,0 +1,58 @@
+"""Small models and inputs. The command's tests name the functions here as `tests.toys:<name>`."""
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import nn
+
+SIDE = 48
+LABELS = ["ground", "tabby, tabby cat", "crane", "Crane", "=1+1 $x^$ <b>"]
+
+
+class ToyNet(nn.Module):
+    """Says class 0 unless the input holds one of its fixed noise patterns."""
+
+    def __init__(self, shape=(3, SIDE, SIDE), scale=0.15):
+        super().__init__()
+        with torch.random.fork_rng():
+            self.linear = nn.Linear(int(np.prod(shape)), len(LABELS))
+        patterns = torch.randn(self.linear.weight.shape, generator=torch.Generator().manual_seed(0))
+        self.linear.weight.data = scale * patterns
+        self.linear.weight.data[0] = 0
+        self.linear.bias.data = torch.tensor([5.0, 0, 0, 0, 0])
+        self.dropout = nn.Dropout(0.5)
+
+    def forward(self, inputs):
+        return self.linear(self.dropout(inputs.flatten(1)))
+
+
+class SeesGreen(nn.Module):
+    """Says class 1 if there is a little green, wherever it is."""
+
+    def forward(self, pictures):
+        green = (pictures[:, 1] - pictures[:, ::2].mean(1)).relu().square().mean(dim=(1, 2))
+        return torch.stack([torch.full_like(green, 4.0), 100 * green], dim=1)
+
+
+class ToyEar(nn.Module):
+    """Says class 1 if there is far more sound at 2 to 3 kHz than at 3 to 4."""
+
+    def forward(self, waveforms):
+        power = torch.fft.rfft(waveforms).abs().square()
+        low, high = (power[:, start : start + 1000].sum(1).add(1e-6).log() for start in (2000, 3000))
+        return torch.stack([torch.full_like(low, 2.0), low - high], dim=1)
+
+
+def toy_picture(seed=0, size=(SIDE, SIDE)):
+    corners = np.random.default_rng(seed).integers(110, 146, (2, 2, 3), np.uint8)
+    return Image.fromarray(corners).resize(size, Image.Resampling.BILINEAR)
+
+
+def hum(rate=16000, seconds=1.0, level=0.3):
+    """A low tone over a faint floor, whatever the rate."""
+    time = np.arange(round(rate * seconds)) / rate
+    return level * (np.sin(2 * np.pi * 300 * time) + 0.01 * np.sin(2 * np.pi * 3500 * time)) / 1.01
+
+
+def hiss(seed=0):
+    return np.random.default_rng(seed).uniform(-0.5, 0.5, 32000)
