@@ -1,0 +1,140 @@
+"""The one attack loop, for pictures and sound, whatever the method."""
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+import pandas as pd
+import torch
+
+from bugfool.attack.harvest import Harvest
+from bugfool.attack.methods import Method, for_device
+from bugfool.attack.result import HISTORY_COLUMNS, Result, Status, describe
+from bugfool.attack.step import Trials, make_step
+from bugfool.attack.task import Task
+from bugfool.core.checkpoint import Checkpoint, resumable
+from bugfool.core.device import seeded
+from bugfool.core.errors import InputError
+from bugfool.core.settings import AttackSettings
+from bugfool.core.tuning import captured
+
+Progress = Callable[[int, int], None]  # examples found, passes spent
+
+_STEPS_BETWEEN_SYNCS = {"cuda": 4}
+_LEVEL_WINDOW = 300  # passes
+
+
+def run_attack(
+    task: Task,
+    settings: AttackSettings,
+    build: Callable[[Task, AttackSettings], Method],
+    *,
+    progress: Progress | None = None,
+    checkpoint: Checkpoint | None = None,
+) -> Result:
+    """Attack until there are enough examples or the budget is spent. Ctrl-C keeps what was found."""
+    device = task.classifier.device
+    settings = for_device(settings, device)
+    began = time.perf_counter()
+    with seeded(settings.seed, device), torch.enable_grad():
+        search = _Search(task, build(task, settings), settings)
+        status: Status = "already_target"
+        if not task.already_met().any():
+            search.notes["seconds"] = time.perf_counter() - began
+            try:
+                search.run(progress, checkpoint)
+                status = "solved" if search.solved else "unsolved"
+            except KeyboardInterrupt:
+                status = "interrupted"
+
+    harvest, notes = search.harvest, search.notes
+    record = describe(
+        task,
+        settings,
+        status=status,
+        examples=len(harvest.found),
+        iterations=notes["iterations"],
+        classifier_passes=search.passes,
+        seconds=round(notes["seconds"], 3),
+        control=harvest.control_hits / harvest.controls if harvest.controls else None,
+        trained_on=search.method.train_on,
+    )
+    return Result(
+        record, task.overlay, harvest.examples(), pd.DataFrame(notes["history"], columns=HISTORY_COLUMNS)
+    )
+
+
+class _Search:
+    def __init__(self, task: Task, method: Method, settings: AttackSettings) -> None:
+        assert settings.batch and settings.max_passes
+        self.task, self.method = task, method
+        self.batch, self.budget = settings.batch, settings.max_passes
+        self.harvest = Harvest(task, method.perturbation, settings.examples)
+        self.step = captured(make_step(task, method, self.batch), task.classifier.device)
+        self.notes: dict[str, Any] = {
+            "iterations": 0,
+            "seconds": 0.0,
+            "last_gain": 0,
+            "restarts": 0,
+            "collecting": not method.train_on,
+            "history": [],
+        }
+
+    @property
+    def solved(self) -> bool:
+        return len(self.harvest.found) == self.harvest.wanted
+
+    @property
+    def passes(self) -> int:
+        set_up = len(self.task.clean_logits) + 1  # the clean inputs, and their sensitivity
+        return set_up + self.notes["iterations"] * self.batch + self.harvest.passes
+
+    def run(self, progress: Progress | None, checkpoint: Checkpoint | None) -> None:
+        method, device = self.method, self.task.classifier.device
+        self.task.sensitivity  # noqa: B018 - refuses a model without a gradient before any work
+        parts = {"perturbation": method.perturbation, "placement": method.placement, "harvest": self.harvest}
+        with resumable(checkpoint, {**parts, **method.perturbation.optimisers()}, self.notes, device) as save:
+            began = time.perf_counter() - self.notes["seconds"]
+            while not self.solved and (steps := self._affordable_steps()):
+                self._round(steps)
+                self.notes["seconds"] = time.perf_counter() - began
+                if progress:
+                    progress(len(self.harvest.found), self.passes)
+                save()
+
+    def _affordable_steps(self) -> int:
+        """Each trial may cost two more passes, to verify it and for its control."""
+        most = _STEPS_BETWEEN_SYNCS.get(self.task.classifier.device.type, 1)
+        return max(0, min(most, (self.budget - self.passes) // (3 * self.batch)))
+
+    def _round(self, steps: int) -> None:
+        notes, method = self.notes, self.method
+        trials = Trials(
+            *(torch.cat(column) for column in zip(*(self.step() for _ in range(steps)), strict=True))
+        )
+        notes["iterations"] += steps
+        if not trials.losses.isfinite().all():
+            raise InputError(f"{self.task.classifier.name} gives NaN or infinity on an attacked input")
+
+        before = len(self.harvest.found)
+        method.perturbation.retire(self.harvest.gather(trials) if notes["collecting"] else trials.codes[:0])
+        measures = torch.stack(
+            [-trials.losses.mean(), method.placement.sigma.mean(), trials.hits.float().mean()]
+        )
+        notes["history"].append((notes["iterations"], *measures.tolist(), len(self.harvest.found)))
+        notes["collecting"] = notes["collecting"] or self._has_levelled_off(steps * self.batch)
+
+        if len(self.harvest.found) > before:
+            notes["last_gain"] = notes["iterations"]
+        elif method.patience and notes["iterations"] - notes["last_gain"] >= method.patience:
+            notes["last_gain"] = notes["iterations"]
+            notes["restarts"] += 1
+            method.perturbation.restart()
+            method.placement.restart(notes["restarts"])
+
+    def _has_levelled_off(self, passes_per_round: int) -> bool:
+        """Nearly all trials hit, or some do and a window brought no gain, or half the budget is gone."""
+        window = max(1, _LEVEL_WINDOW // passes_per_round)
+        rates = [row[HISTORY_COLUMNS.index("hit_rate")] for row in self.notes["history"][-2 * window :]]
+        now, earlier = sum(rates[-window:]) / window, sum(rates[:-window]) / window
+        return now >= 0.95 or (earlier > 0.1 and now <= earlier) or 2 * self.passes >= self.budget

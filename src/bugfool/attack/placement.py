@@ -1,0 +1,89 @@
+"""Where to try the patch next, in units from -1 to 1.
+
+PEPG is parameter-exploring policy gradients (Sehnke et al. 2010) with symmetric sampling: the
+second half of a batch mirrors the first about the mean.
+"""
+
+import torch
+from torch import Tensor, nn
+
+_TINY = 1e-8
+
+
+class Placement(nn.Module):
+    """Uniformly random places. Subclasses learn."""
+
+    mean: Tensor
+    sigma: Tensor
+
+    def __init__(self, mean: Tensor, sigma: float = 0.0) -> None:
+        super().__init__()
+        self.register_buffer("mean", mean.clone())
+        self.register_buffer("sigma", torch.full_like(mean, sigma))
+
+    def propose(self, batch: int) -> Tensor:
+        return 2 * torch.rand(batch, len(self.mean), device=self.mean.device) - 1
+
+    def wants_pairs(self) -> Tensor:
+        """Whether both halves of the batch should show the same draws, to compare places fairly."""
+        return self.mean.new_zeros((), dtype=torch.bool)
+
+    def learn(self, units: Tensor, rewards: Tensor) -> None:
+        pass
+
+    def restart(self, number: int) -> None:
+        pass
+
+
+class _Symmetric(Placement):
+    def propose(self, batch: int) -> Tensor:
+        offsets = self.sigma * torch.randn(batch // 2, len(self.mean), device=self.mean.device)
+        return self.mean + torch.cat([offsets, -offsets])
+
+
+class PaperPepg(_Symmetric):
+    """The paper's rule: normalised rewards, a mean baseline, and updates to mean and sigma.
+
+    Rewards are at most 0, which is the best reward that the normalisation needs.
+    """
+
+    def __init__(self, dimensions: int, sigma: float = 0.3, step: float = 0.001) -> None:
+        super().__init__(torch.zeros(dimensions), sigma)
+        self.step = step
+
+    def learn(self, units: Tensor, rewards: Tensor) -> None:
+        offsets = units.chunk(2)[0] - self.mean
+        plus, minus = rewards.chunk(2)
+        baseline = rewards.mean()
+        # Two successes make 0/0; such a pair says nothing, and gets no weight.
+        towards = (plus - minus) / (-plus - minus).clamp_min(_TINY)
+        wider = ((plus + minus) / 2 - baseline) / (-baseline).clamp_min(_TINY)
+        sigma_slopes = (offsets.square() - self.sigma.square()) / self.sigma
+        self.mean.add_(self.step * towards @ offsets).clamp_(-1, 1)
+        self.sigma.add_(self.step * wider @ sigma_slopes).clamp_(min=1e-3)
+
+
+class RankPepg(_Symmetric):
+    """`fast`'s rule: rewards are ranks, and sigma shrinks until the place is fixed."""
+
+    def __init__(
+        self, start: Tensor, sigma: float = 0.25, decay: float = 0.85, settled: float = 0.02
+    ) -> None:
+        super().__init__(start, sigma)
+        self.first_sigma, self.decay, self.settled = sigma, decay, settled
+
+    def wants_pairs(self) -> Tensor:
+        return self.sigma[0] > 0
+
+    def learn(self, units: Tensor, rewards: Tensor) -> None:
+        offsets = units.chunk(2)[0] - self.mean
+        # Counting wins and losses gives equal rewards equal ranks.
+        ranks = (rewards[:, None] - rewards).sign().sum(dim=1) / (2 * len(rewards) - 2)
+        plus, minus = ranks.chunk(2)
+        self.mean.add_((plus - minus) @ offsets / len(offsets)).clamp_(-1, 1)
+        self.sigma.mul_(self.decay * (self.sigma > self.settled))
+
+    def restart(self, number: int) -> None:
+        """From the centre first, then from anywhere."""
+        self.mean.copy_((2 * torch.rand_like(self.mean) - 1) * (number > 1))
+        self.sigma.fill_(self.first_sigma)

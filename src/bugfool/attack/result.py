@@ -1,0 +1,112 @@
+"""What an attack gives back."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import pandas as pd
+import torch
+from pydantic import BaseModel
+from torch import Tensor
+
+from bugfool.attack.goal import Goal
+from bugfool.attack.harvest import Examples
+from bugfool.attack.overlay import Overlay
+from bugfool.attack.task import Task
+from bugfool.core.provenance import hardware, versions
+from bugfool.core.settings import AttackSettings
+
+FORMAT = 1
+Status = Literal["solved", "unsolved", "already_target", "interrupted"]
+HISTORY_COLUMNS = ["iteration", "reward", "sigma", "hit_rate", "examples"]
+
+
+class Prediction(BaseModel):
+    index: int
+    label: str
+    confidence: float | None = None
+
+    @classmethod
+    def top(cls, logits: Tensor, labels: list[str]) -> "Prediction":
+        confidence, index = logits.softmax(dim=0).max(dim=0)
+        return cls(index=int(index), label=labels[int(index)], confidence=float(confidence))
+
+
+class Record(BaseModel):
+    """result.json. docs/results.md describes each field."""
+
+    format: int = FORMAT
+    status: Status
+    examples: int
+    iterations: int
+    classifier_passes: int
+    seconds: float
+    natural_share: float | None = None
+    control: float | None
+    trained_on: bool
+    held_out: dict[str, float] | None = None
+    target: Prediction | None
+    clean: list[Prediction]
+    patch_size: int
+    model: dict[str, Any]
+    disguise: dict[str, Any] = {}
+    data: dict[str, Any] = {}
+    # Plain data, so that a stored result outlives a change to the settings.
+    settings: dict[str, Any]
+    versions: dict[str, str | None]
+    hardware: dict[str, str | int]
+
+    def summary(self) -> str:
+        if self.status == "already_target":
+            return "already_target: the clean input gets the target without any attack"
+        natural, control = (
+            "not measured" if v is None else f"{v:.0%}" for v in (self.natural_share, self.control)
+        )
+        cost = f"{self.classifier_passes:,} passes, {self.seconds:.1f} s"
+        return (
+            f"{self.status}: {self.examples} examples in {cost}; natural share {natural}; control {control}"
+        )
+
+
+@dataclass(frozen=True)
+class Result:
+    record: Record
+    overlay: Overlay
+    examples: Examples
+    history: pd.DataFrame
+
+    @property
+    def goal(self) -> Goal:
+        target = self.record.target
+        return Goal(
+            torch.tensor([(target or clean).index for clean in self.record.clean]), target is not None
+        )
+
+    def attacked(self, rows: slice | Tensor = slice(None)) -> Tensor:
+        """The examples as they are saved: 8-bit RGB, or 16-bit samples."""
+        scenes, patches, poses, _ = (column[rows] for column in self.examples)
+        return self.overlay.render(scenes, patches, poses) if len(scenes) else self.overlay.scenes[:0]
+
+    @contextmanager
+    def surviving_ctrl_c(self) -> Iterator[None]:
+        """For measurements after the attack, whose interruption must not lose its examples."""
+        try:
+            yield
+        except KeyboardInterrupt:
+            self.record.status = "interrupted"
+
+
+def describe(task: Task, settings: AttackSettings, **outcome: Any) -> Record:
+    classifier, target = task.classifier, int(task.goal.classes[0])
+    precision = str(classifier.tuned.precision).removeprefix("torch.")
+    return Record(
+        target=Prediction(index=target, label=classifier.labels[target]) if task.goal.targeted else None,
+        clean=[Prediction.top(logits, classifier.labels) for logits in task.clean_logits],
+        patch_size=task.overlay.size,
+        model=classifier.description(),
+        settings=settings.model_dump(),
+        versions=versions(),
+        hardware=hardware(classifier.device) | {"training_precision": precision},
+        **outcome,
+    )

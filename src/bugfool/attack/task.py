@@ -1,0 +1,53 @@
+"""What is attacked: a classifier, its clean inputs and a goal."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import torch
+from torch import Tensor
+
+from bugfool.attack.goal import Goal
+from bugfool.attack.overlay import Overlay
+from bugfool.classifiers.base import Classifier
+from bugfool.core.errors import InputError, refusing
+
+
+@dataclass(frozen=True)
+class Task:
+    """The overlay and the goal stay on the CPU, where examples are rendered."""
+
+    classifier: Classifier
+    overlay: Overlay
+    goal: Goal
+    clean_logits: Tensor
+
+    @classmethod
+    def of(cls, classifier: Classifier, overlay: Overlay, target: int | None) -> "Task":
+        """Without a target, the goal is any class but the one that each clean input gets."""
+        logits = classifier.judge(overlay.decode(overlay.scenes))
+        classes = logits.argmax(dim=1) if target is None else torch.full((len(logits),), target)
+        return cls(classifier, overlay, Goal(classes, targeted=target is not None), logits)
+
+    def already_met(self) -> Tensor:
+        return self.goal.lead(self.clean_logits, torch.arange(len(self.clean_logits))) > 0
+
+    def judge(self, scenes: Tensor, patches: Tensor, poses: Tensor) -> Tensor:
+        """The logits of stored patches, rendered and rounded as they are when saved."""
+        chunks = zip(scenes.split(16), patches.split(16), poses.split(16), strict=True)
+        return torch.cat(
+            [self.classifier.judge(self.overlay.decode(self.overlay.render(*c))) for c in chunks]
+        )
+
+    @cached_property
+    def sensitivity(self) -> Tensor:
+        """The loss's absolute gradient on the first clean input. Refuses a model that has none."""
+        tuned, first = self.classifier.tuned, torch.zeros(1, dtype=torch.long)
+        scene = self.overlay.decode(self.overlay.scenes[:1]).to(tuned.device).requires_grad_()
+        with refusing(f"{tuned.name} gives no gradient", RuntimeError):
+            (slope,) = torch.autograd.grad(self.goal.log_odds(tuned(scene).cpu(), first).sum(), scene)
+        if not slope.isfinite().all():
+            raise InputError(f"{tuned.name} gives a gradient that is NaN or infinite")
+        if not slope.any():
+            hint = "; return logits, not probabilities" if tuned.gives_probabilities else ""
+            raise InputError(f"{tuned.name} gives no gradient: it is zero everywhere{hint}")
+        return slope[0].abs().cpu()

@@ -1,0 +1,1 @@
+"""Whole-image attacks, which need none of the loop."""

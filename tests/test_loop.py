@@ -1,0 +1,136 @@
+import os
+import signal
+from functools import partial
+
+import pytest
+import torch
+
+from bugfool import ImageClassifier
+from bugfool.attack import methods
+from bugfool.attack.loop import run_attack
+from bugfool.attack.paste import Paste
+from bugfool.attack.task import Task
+from bugfool.core.checkpoint import Checkpoint
+from bugfool.core.pictures import to_tensor
+from bugfool.core.settings import AttackSettings
+from bugfool.generators.disguises import CutOuts
+from bugfool.generators.paper_gan import published_game
+from tests.toys import SIDE, SeesGreen, ToyNet, toy_picture
+
+BROWN = torch.tensor([140, 110, 90, 255], dtype=torch.uint8)[None, :, None, None].repeat(1, 1, 128, 128)
+FAST = partial(methods.fast, disguise=CutOuts(BROWN))
+
+
+def paper(task, settings):
+    return methods.paper(task, settings, published_game(BROWN, 16, torch.device("cpu"), width=1))
+
+
+def attack(classifier, build=FAST, target=1, progress=None, checkpoint=None, **settings):
+    settings = AttackSettings(
+        **{"size": 16 if build is paper else 32, "examples": 6, "max_passes": 2000, **settings}
+    )
+    task = Task.of(
+        classifier, Paste(to_tensor(toy_picture(size=classifier.shape[1:]))[None], settings.size), target
+    )
+    return run_attack(task, settings, build, progress=progress, checkpoint=checkpoint)
+
+
+def victim(build):
+    return ImageClassifier(SeesGreen(), 20) if build is paper else ImageClassifier(ToyNet(), SIDE, mean=0.5)
+
+
+def same(a, b):
+    return a.record.iterations == b.record.iterations and all(map(torch.equal, a.examples, b.examples))
+
+
+@pytest.mark.parametrize("build", [FAST, paper], ids=["fast", "paper"])
+def test_examples_are_distinct_and_hold_as_saved(build):
+    classifier = victim(build)
+    result = attack(classifier, build, batch=4)
+    assert result.record.status == "solved"
+    assert len(result.examples.patches.unique(dim=0)) == 6
+    assert classifier.module.eval()(result.attacked() / 255 - classifier.mean).argmax(1).tolist() == [1] * 6
+
+
+def test_the_paper_method_learns():
+    rewards = attack(victim(paper), paper, batch=4, examples=30).history.reward
+    assert rewards[:5].mean() < -2 and rewards[-5:].mean() > -1
+
+
+def test_the_seed_decides_the_result(classifier):
+    assert same(attack(classifier), attack(classifier))
+    assert not same(attack(classifier), attack(classifier, seed=1))
+
+
+@pytest.mark.parametrize("budget", [1, 40, 2000])
+def test_every_pass_is_counted_and_the_budget_is_kept(classifier, budget):
+    seen = []
+    classifier.module.register_forward_hook(lambda _, inputs, __: seen.append(len(inputs[0])))
+    record = attack(classifier, max_passes=budget).record
+    assert record.classifier_passes == sum(seen) <= max(2, budget)
+    assert record.status == ("solved" if budget == 2000 else "unsolved")
+
+
+def test_a_clean_input_that_gives_the_target_is_not_solved(classifier):
+    record = attack(classifier, target=0).record
+    assert (record.status, record.examples, record.iterations) == ("already_target", 0, 0)
+
+
+def test_a_draw_that_works_untouched_is_no_example():
+    class SeesRed(torch.nn.Module):
+        def forward(self, pictures):
+            redness = (pictures[:, 0] - pictures[:, 2]).mean(dim=(1, 2))
+            return torch.stack([torch.full_like(redness, 0.04), redness], dim=1)
+
+    record = attack(ImageClassifier(SeesRed(), SIDE), max_passes=60).record
+    assert (record.status, record.examples, record.control) == ("unsolved", 0, 1.0)
+
+
+def test_a_hit_on_the_tuned_copy_alone_is_no_example():
+    classifier = ImageClassifier(ToyNet(scale=0.001), SIDE, mean=0.5)
+    classifier.__dict__["tuned"] = ImageClassifier(ToyNet(), SIDE, mean=0.5)
+    result = attack(classifier, max_passes=400)
+    assert result.history.hit_rate.max() > 0 and result.record.examples == 0
+
+
+@pytest.mark.parametrize("build", [FAST, paper], ids=["fast", "paper"])
+def test_a_run_resumes_after_sigterm_as_if_unbroken(build, tmp_path):
+    classifier = victim(build)
+    checkpoint = Checkpoint(tmp_path / "state.pt", seconds=1e9)
+    with pytest.raises(SystemExit):
+        attack(
+            classifier,
+            build,
+            checkpoint=checkpoint,
+            progress=lambda found, _: found >= 2 and os.kill(os.getpid(), signal.SIGTERM),
+        )
+    counts = []
+    resumed = attack(classifier, build, checkpoint=checkpoint, progress=lambda found, _: counts.append(found))
+    assert counts[0] >= 2 and same(resumed, attack(classifier, build))
+
+
+def test_ctrl_c_keeps_the_examples_so_far(classifier):
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background shell ignores it
+    result = attack(classifier, progress=lambda found, _: found >= 2 and signal.raise_signal(signal.SIGINT))
+    assert (
+        result.record.status == "interrupted"
+        and 2 <= result.record.examples == len(result.examples.patches) < 6
+    )
+
+
+def test_training_on_gives_a_patch_that_works_in_more_places():
+    from bugfool.analysis.relocation import relocate
+
+    class SeesStripes(torch.nn.Module):
+        def forward(self, pictures):
+            stripes = (
+                pictures - torch.nn.functional.avg_pool2d(pictures, 3, 1, 1, count_include_pad=False)
+            ).abs()
+            return torch.stack([torch.ones(len(pictures)), 80 * stripes.mean(dim=(1, 2, 3))], dim=1)
+
+    classifier = ImageClassifier(SeesStripes(), SIDE)
+    brief, trained = (attack(classifier, placement="random", train_on=on) for on in (False, True))
+    assert trained.record.trained_on and not brief.record.trained_on
+    assert relocate(trained, classifier, 6).success.mean() > max(
+        0.8, relocate(brief, classifier, 6).success.mean()
+    )

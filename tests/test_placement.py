@@ -1,0 +1,53 @@
+import pytest
+import torch
+
+from bugfool.attack.placement import PaperPepg, Placement, RankPepg
+
+OPTIMUM = torch.tensor([0.3, -0.25, 0.15])
+
+
+@pytest.mark.parametrize(
+    ("placement", "steps"),
+    [(RankPepg(torch.zeros(3), decay=0.97), 100), (PaperPepg(3), 1500)],
+    ids=["fast", "paper"],
+)
+def test_pepg_finds_a_known_optimum(placement, steps):
+    for _ in range(steps):
+        units = placement.propose(64)
+        placement.learn(units, -(units - OPTIMUM).square().sum(dim=1))
+    assert torch.allclose(placement.mean, OPTIMUM, atol=0.03)
+    assert placement.sigma.max() < 0.1
+
+
+def test_the_default_search_moves_most_of_the_way_before_it_settles():
+    placement = RankPepg(torch.zeros(3))
+    while placement.wants_pairs():
+        units = placement.propose(16)
+        placement.learn(units, -(units - OPTIMUM).square().sum(dim=1))
+    assert (placement.mean - OPTIMUM).norm() < OPTIMUM.norm() / 2
+    assert torch.equal(placement.propose(4), placement.mean.expand(4, 3))
+
+
+@pytest.mark.parametrize("reward", [0.0, -3.0])
+@pytest.mark.parametrize(
+    "build", [lambda: RankPepg(torch.zeros(3)), lambda: PaperPepg(3)], ids=["fast", "paper"]
+)
+def test_equal_rewards_move_nothing(build, reward):
+    placement = build()
+    placement.learn(placement.propose(8), torch.full((8,), reward))
+    assert torch.equal(placement.mean, torch.zeros(3)) and (placement.sigma > 0.2).all()
+
+
+def test_the_papers_update_against_a_hand_calculation():
+    placement = PaperPepg(1, sigma=0.5, step=0.1)
+    # Offsets 0.2 and -1; rewards (-1, -3) and (-6, -2); so the baseline is -3.
+    placement.learn(torch.tensor([[0.2], [-1.0], [-0.2], [1.0]]), torch.tensor([-1.0, -6, -3, -2]))
+    assert placement.mean.item() == pytest.approx(0.1 * (0.2 * 2 / 4 + -1 * -4 / 8))
+    assert placement.sigma.item() == pytest.approx(
+        0.5 + 0.1 * (1 / 3 * (0.04 - 0.25) - 1 / 3 * (1 - 0.25)) / 0.5
+    )
+
+
+def test_random_places_fill_the_whole_range():
+    units = Placement(torch.zeros(3)).propose(2000)
+    assert (units.amin(0) < -0.98).all() and (units.amax(0) > 0.98).all() and units.abs().max() <= 1
