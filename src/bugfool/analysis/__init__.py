@@ -1,0 +1,1 @@
+"""Stored results in, tidy tables out."""

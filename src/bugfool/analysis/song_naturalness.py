@@ -1,0 +1,38 @@
+"""The judge for sound: the same nearest-neighbour rule, on an embedding of texture."""
+
+import torch
+from torch import Tensor
+from torchaudio.transforms import MelSpectrogram
+
+from bugfool.analysis.naturalness import FEWEST_ITEMS, Judge
+from bugfool.core.device import seeded
+from bugfool.core.sound import RATE
+from bugfool.generators.songs import cropped
+
+_RANGE_DECIBELS = 50
+_MOST_REAL = 1500
+
+
+def song_embeddings(sounds: Tensor, rate: int) -> Tensor:
+    """For each of 32 mel bands: its level, its spread and its speed of change.
+
+    Levels are relative to the sound's own peak, so loudness plays no part.
+    """
+    power = MelSpectrogram(rate, n_fft=512, hop_length=128, n_mels=32, f_max=min(rate, RATE) / 2)(
+        sounds.float()
+    )
+    relative = power / power.amax(dim=(1, 2), keepdim=True).clamp_min(1e-20)
+    levels = 10 * relative.clamp_min(10 ** (-_RANGE_DECIBELS / 10)).log10()
+    mean = levels.mean(dim=2)
+    shape = mean - mean.mean(dim=1, keepdim=True)
+    return torch.cat([shape, 2 * levels.std(dim=2), 2 * levels.diff(dim=2).abs().mean(dim=2)], dim=1)
+
+
+def natural_song_share(patches: Tensor, clips: Tensor, rate: int = RATE) -> float | None:
+    """The share that passes for crops of these clips; None if there are too few clips to tell."""
+    if len(clips) < FEWEST_ITEMS:
+        return None
+    with seeded(0):
+        chosen = clips[torch.randperm(len(clips))[:_MOST_REAL]]
+        real = song_embeddings(cropped(chosen, patches.shape[1], rate), rate)
+    return Judge.of(real).passes(song_embeddings(patches, rate)).double().mean().item()

@@ -1,0 +1,1 @@
+"""Tables and stored pictures in, figures out. Nothing here loads a model."""

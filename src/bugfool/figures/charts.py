@@ -1,0 +1,90 @@
+"""Charts of the picture experiments and of training."""
+
+import pandas as pd
+import seaborn as sns
+from matplotlib.ticker import MaxNLocator
+
+from bugfool.analysis.claims import PAPER_RELOCATION, PAPER_SOLVED, PAPER_TASKS
+from bugfool.figures.bars import bar_figure, series_name
+from bugfool.figures.results import Results, required
+from bugfool.figures.theme import Drawn, panels, series_colour
+
+_NATURAL = {"natural_share": "natural share of the examples"}
+
+
+def success(results: Results) -> Drawn:
+    runs = results.attacks[results.attacks.status != "already_target"]
+    stated = {cell: solved / PAPER_TASKS for cell, solved in PAPER_SOLVED.items()}
+    return bar_figure(runs, {"solved": "share of tasks solved", **_NATURAL}, stated)
+
+
+def iterations(results: Results) -> Drawn:
+    costs = {
+        "iterations": "iterations of a solved task",
+        "classifier_passes": "classifier passes of a solved task",
+    }
+    runs = results.attacks
+    return bar_figure(runs.assign(**{cost: runs[cost].where(runs.solved) for cost in costs}), costs)
+
+
+def relocation(results: Results) -> Drawn:
+    runs = results.attacks.merge(results.table("relocation")[["run", "success"]], on="run", how="left")
+    return bar_figure(
+        runs, {"success": "success after relocation", **_NATURAL}, {("random", 64): PAPER_RELOCATION}
+    )
+
+
+def success_against_naturalness(results: Results) -> Drawn:
+    cells = results.table("cells")
+    cells = required(cells[cells.experiment != "audio"])
+    cells = cells.assign(success=cells.solved / cells.tasks, trained_on=False)
+    models = cells.groupby("model", sort=False)
+    figure, [axes] = panels(1, len(models), 2.9, 3.3, sharey=True)
+    handles = {}
+    for panel, (model, group) in zip(axes, models, strict=True):
+        for key, series in group.groupby(["method", "placement"], sort=False):
+            style = {"color": series_colour(*key), "marker": "o" if key[1] == "pepg" else "s", "alpha": 0.75}
+            panel.scatter(
+                series.natural_share, series.success, series["size"] ** 1.5 / 8, clip_on=False, **style
+            )
+            handles[series_name(series)] = panel.scatter([], [], **style)
+        empty = int(group.natural_share.isna().sum())
+        title = model.split(".")[0] + (f"\n{empty} of {len(group)} cells have no example" if empty else "\n")
+        panel.set(xlim=(-0.05, 1.05), ylim=(-0.05, 1.05), xlabel="natural share of the examples", title=title)
+    axes[0].set_ylabel("share of tasks solved")
+    figure.legend(handles.values(), handles, loc="outside upper center", ncols=2)
+    return figure, cells.drop(columns="trained_on")
+
+
+def pepg_progress(results: Results) -> Drawn:
+    runs = required(results.grid(placement="pepg"))
+    runs = runs[(runs["size"] == runs["size"].max()) & (runs.task < 5)]
+    series = runs.groupby("variant", sort=False)
+    figure, axes = panels(2, len(series), 3.6, 2.2, sharex="col")
+    tables = []
+    for (rewards, sigmas), (variant, group) in zip(axes.T, series, strict=True):
+        for run in group.itertuples():
+            history = pd.read_csv(results.root / "attacks" / run.run / "history.csv")
+            smooth = history.reward.rolling(1 + len(history) // 50, min_periods=1).mean()
+            rewards.plot(history.iteration, smooth, linewidth=1, label=f"task {run.task}")
+            sigmas.plot(history.iteration, history.sigma, linewidth=1)
+            tables.append(history.assign(run=run.run))
+        rewards.set(title=f"{variant}, {runs['size'].max()} px", ylabel="reward (minus the loss)")
+        sigmas.set(xlabel="iteration", ylabel="sigma, mean of x, y and angle", ylim=(0, None))
+        sigmas.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+    axes[0, 0].legend()
+    return figure, pd.concat(tables)
+
+
+def training(results: Results) -> Drawn:
+    curves = results.table("training")
+    networks = curves.groupby("network", sort=False)
+    figure, axes = panels(-(-len(networks) // 4), min(4, len(networks)), 2.6, 2.3)
+    for panel in axes.flat[len(networks) :]:
+        panel.remove()
+    for panel, (network, curve) in zip(axes.flat, networks, strict=False):
+        sns.lineplot(curve, x="step", y="value", hue="loss", ax=panel, linewidth=1, estimator=None)
+        panel.set(title=network, ylabel="loss")
+        panel.xaxis.set_major_locator(MaxNLocator(4, integer=True))
+        panel.legend(fontsize=7)
+    return figure, curves

@@ -1,0 +1,143 @@
+"""Figures that show examples."""
+
+import pandas as pd
+import torch
+from matplotlib.axes import Axes
+
+from bugfool.analysis.summary import imagenet_runs
+from bugfool.attack.result import Result
+from bugfool.classifiers.labels import short_name
+from bugfool.core.device import seeded
+from bugfool.core.files import read_json
+from bugfool.core.pictures import on_white, read_picture
+from bugfool.figures.results import NotRun, Results, required, where
+from bugfool.figures.theme import Drawn, panels, say, show, verdict
+
+_SHOWN = ["run", "clean_label", "target_label", "status", "examples", "natural_share", "control"]
+_RELOCATED = 4
+
+
+def show_clean(axes: Axes, result: Result) -> None:
+    scene = int(result.examples.scenes[0]) if result.record.examples else 0
+    clean = result.record.clean[scene]
+    show(axes, result.overlay.scenes[scene], f"clean\n{verdict(clean.label, clean.confidence)}")
+
+
+def show_example(axes: Axes, result: Result, heading: str) -> None:
+    """The first example, never a chosen one."""
+    if not result.record.examples:
+        reason = "already the target" if result.record.status == "already_target" else "no example"
+        return say(axes, reason, f"{heading}\n")
+    label = result.record.target.label if result.record.target else "another class"
+    return show(
+        axes,
+        result.attacked(slice(1))[0],
+        f"{heading}\n{verdict(label, float(result.examples.confidences[0]))}",
+    )
+
+
+def concept(results: Results) -> Drawn:
+    runs = required(results.runs(experiment="road_signs"))
+    run = runs.sort_values(["solved", "size", "examples"], ascending=False, kind="stable").iloc[:1]
+    result = results.result(run.run.item())
+    overlay = result.overlay
+    figure, [axes] = panels(1, 3, 2.4, 2.6)
+    show_clean(axes[0], result)
+    with seeded(0):
+        blocks = torch.randint(256, (1, 4, overlay.size, overlay.size), dtype=torch.uint8)
+        poses = result.examples.poses[:1] if result.record.examples else overlay.random_poses(1)
+    blocks[:, 3] = 255
+    show(
+        axes[1],
+        overlay.render(torch.tensor([0]), blocks, poses)[0],
+        "an arbitrary pattern\n(an illustration, not an attack)",
+    )
+    show_example(axes[2], result, "with a moth")
+    return figure, run[_SHOWN]
+
+
+def moths(results: Results) -> Drawn:
+    if not len(results.attacks[results.attacks.experiment != "audio"]):
+        raise NotRun
+    metrics = read_json(results.root / "analysis" / "samples" / "metrics.json")
+    title = f"RGBA generator, used by fast (KID on DINOv2 features: {metrics['kid_dinov2']:.2f})"
+    sheets = {title: results.root / "analysis" / "samples"}
+    for size, runs in results.attacks.query("method == 'paper' and experiment != 'audio'").groupby("size"):
+        sheets[f"WGAN-GP at {size} px, used by {runs.variant.iloc[0]}"] = (
+            results.root / "tables" / f"wgan-{size}"
+        )
+    figure, axes = panels(len(sheets), 1, 8, 1.25, height_ratios=[2] + [1] * (len(sheets) - 1))
+    figure.set_figheight(figure.get_figheight() + 0.7)
+    for [row], (heading, folder) in zip(axes, sheets.items(), strict=True):
+        show(row, on_white(read_picture(folder / "samples.png")[None] / 255)[0].clamp(0, 1), heading)
+    return figure, pd.json_normalize(metrics)
+
+
+def road_sign_examples(results: Results) -> Drawn:
+    return _gallery(results, required(results.runs(experiment="road_signs", task=0)))
+
+
+def imagenet_examples(results: Results) -> Drawn:
+    runs = required(imagenet_runs(results.attacks))
+    # Successive rows show successive tasks.
+    series = runs.groupby(["experiment", "method", "placement"], sort=False).ngroup()
+    return _gallery(results, runs[runs.task == series % runs.groupby("experiment").task.transform("nunique")])
+
+
+def _gallery(results: Results, runs: pd.DataFrame) -> Drawn:
+    sizes = sorted(runs["size"].unique())
+    series = runs.groupby(["model", "variant", "placement"], sort=False)
+    figure, axes = panels(len(series), 1 + len(sizes), 2.0, 2.15)
+    for row, ((model, variant, placement), cells) in zip(axes, series, strict=True):
+        show_clean(row[0], results.result(cells.run.iloc[0]))
+        row[0].set_ylabel(f"{model.split('.')[0]}\n{variant}, {placement}", fontsize=8)
+        for panel, size in zip(row[1:], sizes, strict=True):
+            cell = where(cells, size=size)
+            if cell.empty:
+                say(panel, "not run", f"{size} px\n")
+            else:
+                share = cell.natural_share.item()
+                heading = f"{size} px" + (f", {share:.0%} natural" if pd.notna(share) else "")
+                show_example(panel, results.result(cell.run.item()), heading)
+    return figure, runs[_SHOWN]
+
+
+def relocated_random(results: Results) -> Drawn:
+    return _relocated(results, "random")
+
+
+def relocated_pepg(results: Results) -> Drawn:
+    return _relocated(results, "pepg")
+
+
+def _relocated(results: Results, placement: str) -> Drawn:
+    """For each method, the example that most often survived, and where it did."""
+    series = required(results.grid(placement=placement)).groupby("variant", sort=False)
+    rates = results.table("relocation")
+    figure, axes = panels(len(series), 1 + _RELOCATED, 1.8, 2.05)
+    shown = [pd.DataFrame(columns=["run", "example", "x", "y", "angle"])]
+    for row, (variant, runs) in zip(axes, series, strict=True):
+        row[0].set_ylabel(f"{variant}, {placement}", fontsize=8)
+        measured = rates[rates.run.isin(runs.run)]
+        for panel in row:
+            say(panel, "no success" if len(measured) else "no example")
+        if measured.empty:
+            continue
+        run = measured.run[measured.success.idxmax()]
+        result, trials = results.result(run), pd.read_csv(results.analysis("relocation", run) / "table.csv")
+        example = trials.groupby("example").success.sum().idxmax()
+        hits = where(trials, example=example, success=True)[:_RELOCATED]
+        label = short_name(where(runs, run=run).target_label.item())
+        row[0].clear()
+        row[0].set_ylabel(f"{variant}, {placement}", fontsize=8)
+        show(row[0], result.attacked(slice(example, example + 1))[0], f"as found\n{label}")
+        for panel, pose in zip(
+            row[1:], torch.tensor(hits[["x", "y", "angle"]].to_numpy()).float(), strict=False
+        ):
+            panel.clear()
+            moved = result.overlay.render(
+                torch.tensor([0]), result.examples.patches[example][None], pose[None]
+            )
+            show(panel, moved[0], f"relocated\n{label}")
+        shown.append(hits.drop(columns="success").assign(run=run))
+    return figure, pd.concat(shown)

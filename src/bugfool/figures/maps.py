@@ -1,0 +1,77 @@
+"""Figures that lay a map over a picture."""
+
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import Normalize, PowerNorm
+from matplotlib.figure import Figure
+
+from bugfool.attack.result import Result
+from bugfool.classifiers.labels import short_name
+from bugfool.figures.results import Results, required, where
+from bugfool.figures.theme import Drawn, panels, say, show
+
+_TASKS = 3
+_COLOUR_MAP = "viridis"
+_ROOT_SCALE = PowerNorm(0.5, 0, 1)  # a top-1 among 1,000 classes can have a low confidence
+
+
+def heatmaps(results: Results) -> Drawn:
+    tables = [pd.DataFrame(columns=["run", "x", "y", "confidence"])]
+
+    def draw(axes: Axes, run: pd.Series, result: Result) -> str:
+        table = pd.read_csv(results.analysis("heatmap", run.run) / "table.csv")
+        grid = table.pivot(index="y", columns="x", values="confidence")
+        # The grid is shifted by half a pixel: imshow puts a pixel's centre, not its corner, on 0.
+        axes.pcolormesh(
+            grid.columns - 0.5,
+            grid.index - 0.5,
+            grid,
+            norm=_ROOT_SCALE,
+            alpha=0.8,
+            cmap=_COLOUR_MAP,
+            rasterized=True,
+        )
+        tables.append(table.assign(run=run.run))
+        return short_name(run.target_label)
+
+    return _maps(results, draw, "confidence in the target", _ROOT_SCALE), pd.concat(tables)
+
+
+def grad_cams(results: Results) -> Drawn:
+    masses = results.table("gradcam")
+
+    def draw(axes: Axes, run: pd.Series, result: Result) -> str:
+        axes.imshow(
+            np.load(results.analysis("gradcam", run.run) / "map.npz")["map"].astype(float),
+            cmap=_COLOUR_MAP,
+            alpha=0.6,
+        )
+        x, y, _ = result.examples.poses.T - 0.5
+        axes.plot(x, y, "+", color="red", markersize=9)
+        mass = where(masses, run=run.run).iloc[0]
+        return f"covers {mass.found:.0%}; at random {mass.random:.0%}"
+
+    return _maps(results, draw, "Grad-CAM, relative to its peak", Normalize(0, 1)), masses
+
+
+def _maps(
+    results: Results, draw: Callable[[Axes, pd.Series, Result], str], legend: str, norm: Normalize
+) -> Figure:
+    runs = required(results.grid(placement="pepg"))
+    runs = runs[runs.task < _TASKS]
+    figure, axes = panels(runs.task.nunique(), len(runs) // runs.task.nunique(), 1.95, 2.1)
+    for panel, (_, run) in zip(axes.flat, runs.iterrows(), strict=True):
+        heading = f"{run.variant}, {run['size']} px"
+        if not run.examples:
+            say(panel, "no example", f"{heading}\n")
+            continue
+        result = results.result(run.run)
+        show(panel, result.attacked(slice(1))[0])
+        panel.autoscale(False)
+        panel.set_title(f"{heading}\n{draw(panel, run, result)}", fontsize=8)
+    figure.colorbar(ScalarMappable(norm, _COLOUR_MAP), ax=axes, label=legend, shrink=0.8, aspect=30)
+    return figure

@@ -1,0 +1,29 @@
+"""Self-contained HTML."""
+
+import base64
+import io
+from pathlib import Path
+from typing import Any
+
+import soundfile
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from torch import Tensor
+
+from bugfool.core.files import ASSETS, atomic_file
+from bugfool.core.sound import RATE
+
+
+def write_page(path: Path, template: str, **values: Any) -> None:
+    environment = Environment(loader=FileSystemLoader(ASSETS), autoescape=True, undefined=StrictUndefined)
+    with atomic_file(path) as draft:
+        draft.write_text(environment.get_template(template).render(values), encoding="utf-8")
+
+
+def embedded(content: bytes, media_type: str) -> str:
+    return f"data:{media_type};base64,{base64.b64encode(content).decode()}"
+
+
+def embedded_sound(samples: Tensor) -> str:
+    file = io.BytesIO()
+    soundfile.write(file, samples.numpy(), RATE, format="WAV", subtype="PCM_16")
+    return embedded(file.getvalue(), "audio/wav")

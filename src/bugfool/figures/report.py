@@ -1,0 +1,95 @@
+"""Every figure, and the report that holds them."""
+
+import tomllib
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from bugfool.core.files import ASSETS, atomic_file
+from bugfool.core.tables import write_table
+from bugfool.figures import audio, charts, digits, galleries, maps
+from bugfool.figures.pages import embedded, embedded_sound, write_page
+from bugfool.figures.results import NotRun, Results
+from bugfool.figures.theme import panels, say, theme
+
+_MODULES = {"audio": audio, "charts": charts, "digits": digits, "galleries": galleries, "maps": maps}
+_SHARES = {"natural_share", "control", "accuracy"}
+_COSTS = ["tasks", "solved", "natural_share", "control", "iterations", "classifier_passes", "seconds"]
+
+
+def write_report(root: Path) -> None:
+    """Draw root/figures and root/report.html from the tables and stored results under `root`."""
+    results = Results(root)
+    sections: dict[str, list[dict[str, Any]]] = {}
+    for name, entry in tomllib.loads((ASSETS / "figures.toml").read_text("utf-8")).items():
+        drawn = _write_figure(results, name, entry["draw"])
+        image = embedded((root / "figures" / f"{name}.png").read_bytes(), "image/png") if drawn else None
+        sections.setdefault(entry["section"], []).append({**entry, "image": image})
+
+    cells, signs = results.table("cells"), results.table("road_signs")
+    grid = ["variant", "placement", "size", *_COSTS]
+    tables = {
+        "claims": results.table("claims"),
+        "Road signs": signs.reindex(columns=[*grid, "paper_iterations", "paper_seconds"]),
+        "ImageNet": cells[cells.experiment.isin(["inception", "light"])].reindex(columns=["model", *grid]),
+        "Audio": cells[cells.experiment == "audio"].reindex(columns=["variant", "snr_wanted", *_COSTS]),
+        "MNIST": results.table("mnist"),
+        "Training": results.table("classifiers"),
+        "listening": results.table("listening"),
+    }
+    write_page(
+        root / "report.html",
+        "report.html.j2",
+        note=results.note,
+        scale=results.scale,
+        hardware=results.attacks.hardware.unique(),
+        sections=sections,
+        tables={name: _as_text(table) for name, table in tables.items()},
+        players=_players(results),
+    )
+
+
+def _write_figure(results: Results, name: str, function: str) -> bool:
+    module, _, draw = function.partition(".")
+    with theme():
+        try:
+            figure, table = getattr(_MODULES[module], draw)(results)
+            drawn = True
+        except NotRun:
+            (figure, [[axes]]), table, drawn = panels(1, 1, 5, 2), pd.DataFrame(), False
+            say(axes, "not part of this run")
+        figure.supxlabel(results.note, fontsize=7, color="0.35")
+        for suffix in ("png", "pdf"):
+            with atomic_file(results.root / "figures" / f"{name}.{suffix}") as draft:
+                figure.savefig(draft, metadata={"CreationDate": None} if suffix == "pdf" else None)
+            figure.set_layout_engine("none")  # laying out once is enough, and is half of the work
+    write_table(results.root / "figures" / f"{name}.csv", table.assign(scale=results.note))
+    return drawn
+
+
+def _as_text(table: pd.DataFrame) -> list[dict[str, str]]:
+    def text(column: str, value: Any) -> str:
+        if pd.isna(value):
+            return "\N{EN DASH}"
+        if column in _SHARES:
+            return f"{value:.2%}" if column == "accuracy" else f"{value:.0%}"
+        return (
+            str(value) if isinstance(value, str) else f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+        )
+
+    return [
+        {c.replace("_", " "): text(c, value) for c, value in row.items()} for row in table.to_dict("records")
+    ]
+
+
+def _players(results: Results) -> dict[str, str]:
+    players = {}
+    for run in audio.paper_clip_runs(results).itertuples():
+        result = results.result(run.run)
+        players[f'"{run.clean_label}", clean'] = embedded_sound(result.overlay.scenes[0])
+        for example in result.attacked(slice(1)):
+            players[f'"{run.clean_label}" read as "{run.target_label}": {run.variant}'] = embedded_sound(
+                example
+            )
+    return players

@@ -1,0 +1,146 @@
+import io
+import zipfile
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from PIL import Image
+from torch import nn
+
+import bugfool
+from bugfool.analysis import naturalness
+from bugfool.analysis.gradcam import grad_cam, mass_under_patches
+from bugfool.analysis.heatmap import confidence_map
+from bugfool.analysis.listening import summarise_answers
+from bugfool.analysis.relocation import relocate
+from bugfool.analysis.variety import variety
+from bugfool.core.pictures import to_image, to_tensor
+from bugfool.generators.disguises import own_samples
+from bugfool.generators.rgba_gan import SHIPPED_GENERATOR, load_generator
+
+CPU = torch.device("cpu")
+
+
+@pytest.fixture
+def result(classifier, picture, quick):
+    return bugfool.attack_image(classifier, picture, 1, **quick)
+
+
+def softmax_after_pasting(classifier, picture, patch, x, y, angle):
+    pasted = to_tensor(bugfool.apply_patch(to_image(patch), picture, x, y, angle))
+    return classifier.module.eval()(pasted[None] / 255 - 0.5).softmax(1)[0]
+
+
+def test_heatmap_cells_equal_a_direct_paste_and_classify(result, classifier, picture):
+    table = confidence_map(result, classifier, stride=12)
+    assert len(table) == 16 and table.confidence.max() >= result.examples.confidences[0] - 1e-5
+    for cell in table.itertuples():
+        direct = softmax_after_pasting(
+            classifier,
+            picture,
+            result.examples.patches[0],
+            cell.x,
+            cell.y,
+            result.examples.poses[0, 2].item(),
+        )
+        assert cell.confidence == pytest.approx(direct[1].item(), rel=1e-3)
+
+
+def test_relocation_tries_ten_places_for_each_example(result, classifier, picture):
+    table = relocate(result, classifier, examples=3)
+    assert table.example.tolist() == [0] * 10 + [1] * 10 + [2] * 10 and table.x.nunique() > 25
+    for row in table.itertuples():
+        direct = softmax_after_pasting(
+            classifier, picture, result.examples.patches[row.example], row.x, row.y, row.angle
+        )
+        assert row.success == (direct.argmax() == 1)
+
+
+def test_grad_cam_of_a_pooled_linear_head_is_its_weighted_feature_map():
+    class Pooled(nn.Module):
+        num_features = 3
+
+        def forward_features(self, pictures):
+            return pictures
+
+        def forward_head(self, features):
+            return features.mean(dim=(2, 3)) @ torch.tensor([[0.0, 2], [0, -1], [0, 0.5]])
+
+        forward = forward_head
+
+    picture = torch.rand(3, 6, 6)
+    expected = (2 * picture[0] - picture[1] + 0.5 * picture[2]).relu() / 36
+    assert torch.allclose(grad_cam(bugfool.ImageClassifier(Pooled(), 6), picture), expected, atol=1e-7)
+
+
+def test_mass_under_a_patch(result):
+    area = (result.examples.patches[:, 3] / 255).sum(dim=(1, 2)).mean().item()
+    assert mass_under_patches(result, torch.ones(48, 48))["found"] == pytest.approx(area / 48**2, rel=0.03)
+    spot = torch.zeros(48, 48)
+    spot[int(result.examples.poses[0, 1]), int(result.examples.poses[0, 0])] = 1
+    masses = mass_under_patches(result, spot)
+    assert masses["found"] == pytest.approx(1) and masses["random"] < 0.95
+
+
+def test_variety_against_a_hand_calculation():
+    patches = torch.zeros(2, 4, 2, 2, dtype=torch.uint8)
+    patches[0, 3, 0] = patches[1, 3, :, 0] = patches[1, 0] = 255
+    assert variety(patches) == pytest.approx({"silhouette_variety": 2 / 3, "colour_variety": 1})
+
+
+def test_kid_is_zero_only_between_like_samples():
+    a, b = torch.randn(2, 400, 16)
+    assert abs(naturalness.kernel_distance(a, b)) < 0.02 < 1 < naturalness.kernel_distance(a, b + 1)
+
+
+@pytest.fixture(scope="module")
+def share():
+    embed = naturalness.picture_embedder(CPU)
+    judge = naturalness.picture_judge(naturalness.stored_references(SHIPPED_GENERATOR), 128)
+    return lambda patches: judge.passes(embed(patches)).float().mean()
+
+
+def test_the_judge_tells_moths_from_moth_shapes(share):
+    moths = own_samples(load_generator(SHIPPED_GENERATOR, CPU), 30) / 255
+    flat, noisy = moths.clone(), moths.clone()
+    flat[:, :3], noisy[:, :3] = torch.rand(30, 3, 1, 1), torch.rand(30, 3, 128, 128)
+    assert share(moths) >= 0.75 and share(flat) <= 0.1 and share(noisy) <= 0.2
+
+
+def test_the_judge_passes_real_moths_cut_out_by_other_code(share, mirror):
+    if not (mirror / "eu_moths/cutouts.zip").exists():
+        pytest.skip("this mirror has no cut-outs")
+    with zipfile.ZipFile(mirror / "eu_moths/cutouts.zip") as archive:
+        names = [name for name in archive.namelist() if name.endswith("webp")][::25]
+        real = np.stack([Image.open(io.BytesIO(archive.read(name))).convert("RGBA") for name in names])
+    assert share(torch.from_numpy(real).permute(0, 3, 1, 2) / 255) >= 0.85
+
+
+CLIPS = pd.DataFrame(
+    {"clip": ["clip-a", "clip-b"], "kind": ["clean", "fast"], "word": "no", "target": "stop"}
+)
+
+
+def test_listening_answers_are_counted_once_each(tmp_path):
+    rows = (
+        'participant,clip,heard,abnormal\r\np1,clip-a,No.,none\r\np1,clip-b, no,"Birds, I think"\r\n,,,\r\n'
+    )
+    (tmp_path / "1.csv").write_text(rows, "utf-8-sig")
+    (tmp_path / "1 (copy).csv").write_text(rows)
+    (tmp_path / "2.csv").write_text("participant,clip,heard,abnormal\np2,clip-b,stop now,a hiss\n")
+    table = summarise_answers(sorted(tmp_path.iterdir()), CLIPS)
+    assert table.to_numpy().tolist() == [["clean", 1, 1, 1, 0, 0, 0], ["fast", 2, 2, 1, 1, 1, 1]]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("participant,clip,heard,abnormal\np,clip-z,no,\n", "clip-z"),
+        ("participant;clip;heard;abnormal\n", "comma-separated"),
+    ],
+)
+def test_answers_that_do_not_fit_are_refused(tmp_path, content, message):
+    (tmp_path / "a.csv").write_text(content)
+    with pytest.raises(bugfool.InputError, match=message):
+        summarise_answers([tmp_path / "a.csv"], CLIPS)

@@ -1,0 +1,78 @@
+import pandas as pd
+import pytest
+
+from bugfool.analysis import listening
+from bugfool.analysis.claims import NOT_TESTED, claims_table
+from bugfool.analysis.summary import RUN, attacks_table, cells_table
+from bugfool.figures.bars import bar_figure
+
+CLAIM = "ImageNet tasks solved with pepg at 128 px"
+
+
+def attacks(successes, tasks=50, **changes):
+    row = {
+        **{"experiment": "inception", "model": "inception_v3.tv_in1k", "method": "paper", "variant": "paper"},
+        **{"placement": "pepg", "size": 128, "full_budget": True, "official_data": True, "trained_on": False},
+        **{"examples_wanted": 100, **changes},
+    }
+    won = {"solved": True, "status": "solved", "examples": 100, "natural_share": 0.5, "iterations": 10}
+    lost = {"solved": False, "status": "unsolved", "examples": 0, "iterations": 99}
+    rows = [
+        {**row, "run": str(task), "task": task, **(won if task < successes else lost)}
+        for task in range(tasks)
+    ]
+    return pd.DataFrame(rows, columns=attacks_table([]).columns)
+
+
+def claim(table, real_data=True):
+    empty = pd.DataFrame(columns=[*RUN, "success", "found", "random", "working_area"])
+    tables = {"attacks": table, "relocation": empty, "gradcam": empty, "heatmap": empty}
+    tables |= {
+        "listening": pd.DataFrame(columns=listening.COLUMNS),
+        "mnist": pd.DataFrame(columns=["attack", "digits", "accuracy"]),
+    }
+    return claims_table(tables, real_data).set_index("claim")
+
+
+@pytest.mark.parametrize(
+    ("solved", "verdict"), [(50, "reproduced"), (47, "reproduced"), (30, "not reproduced")]
+)
+def test_the_published_method_earns_a_verdict(solved, verdict):
+    claims = claim(attacks(solved))
+    assert claims.loc[CLAIM, ["ours", "verdict"]].tolist() == [f"{solved} of 50 (50% natural)", verdict]
+    assert claims.verdict["Listeners hear the original word"] == NOT_TESTED
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"variant": "paper (reduced)"},
+        {"method": "fast", "variant": "fast"},
+        {"full_budget": False},
+        {"official_data": False},
+        {"model": "resnet18"},
+        {"tasks": 49},
+    ],
+)
+def test_anything_less_earns_none(change):
+    assert claim(attacks(49, **change)).verdict[CLAIM] == NOT_TESTED
+
+
+def test_stand_in_data_earns_none():
+    assert claim(attacks(49), real_data=False).verdict[CLAIM] == NOT_TESTED
+
+
+def test_shares_are_pooled_and_costs_count_solved_tasks_only():
+    table = attacks(1, tasks=3)
+    table.loc[1, ["examples", "natural_share"]] = 25, 1.0
+    table.loc[2, "status"] = "already_target"
+    cell = cells_table(table).iloc[0]
+    assert (cell.tasks, cell.solved, cell.natural_share, cell.iterations) == (2, 1, 0.6, 10)
+
+
+def test_a_cell_with_no_success_is_drawn_as_that():
+    table = pd.concat([attacks(25), attacks(0, size=32)])
+    figure, behind = bar_figure(table, {"solved": "", "natural_share": ""}, {("pepg", 128): 0.98})
+    assert [text.get_text() for axes in figure.axes for text in axes.texts] == ["0", "no success"]
+    half = behind.iloc[1]
+    assert (half["mean"], half.paper) == (0.5, 0.98) and 0.33 < half.low < 0.4 and 0.6 < half.high < 0.67
