@@ -1,0 +1,50 @@
+"""Adversarial examples that hide in plain sight. docs/reference.md describes every name here."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from bugfool.api import (
+        ImageClassifier,
+        InputError,
+        Result,
+        SoundClassifier,
+        apply_patch,
+        attack_audio,
+        attack_folder,
+        attack_image,
+        attack_universal,
+        load_image_classifier,
+        load_result,
+        load_sound_classifier,
+        save_result,
+        smallest_patch,
+        train_disguise,
+        verify,
+    )
+
+__all__ = [
+    "ImageClassifier",
+    "InputError",
+    "Result",
+    "SoundClassifier",
+    "apply_patch",
+    "attack_audio",
+    "attack_folder",
+    "attack_image",
+    "attack_universal",
+    "load_image_classifier",
+    "load_result",
+    "load_sound_classifier",
+    "save_result",
+    "smallest_patch",
+    "train_disguise",
+    "verify",
+]
+
+
+def __getattr__(name: str) -> Any:
+    # torch takes seconds to import, which `bugfool --help` and Snakemake must not wait for.
+    if name in __all__:
+        return getattr(importlib.import_module("bugfool.api"), name)
+    raise AttributeError(f"module 'bugfool' has no attribute {name!r}")

@@ -1,0 +1,32 @@
+"""What users import, through `bugfool`. The commands are thin over it."""
+
+from bugfool.api.applying import apply_patch
+from bugfool.api.audio import attack_audio
+from bugfool.api.folders import attack_folder, attack_universal
+from bugfool.api.images import attack_image, smallest_patch
+from bugfool.api.models import load_image_classifier, load_sound_classifier
+from bugfool.api.saving import load_result, save_result
+from bugfool.api.training import train_disguise
+from bugfool.api.verifying import verify
+from bugfool.attack.result import Result
+from bugfool.classifiers.base import ImageClassifier, SoundClassifier
+from bugfool.core.errors import InputError
+
+__all__ = [
+    "ImageClassifier",
+    "InputError",
+    "Result",
+    "SoundClassifier",
+    "apply_patch",
+    "attack_audio",
+    "attack_folder",
+    "attack_image",
+    "attack_universal",
+    "load_image_classifier",
+    "load_result",
+    "load_sound_classifier",
+    "save_result",
+    "smallest_patch",
+    "train_disguise",
+    "verify",
+]

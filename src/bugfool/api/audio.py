@@ -1,0 +1,81 @@
+"""Attacks on a spoken clip."""
+
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from bugfool.analysis.song_naturalness import natural_song_share
+from bugfool.api.disguises import left_out
+from bugfool.api.images import Target
+from bugfool.api.inputs import PathLike, Sound, as_clip, checked_settings
+from bugfool.api.models import cached
+from bugfool.attack import methods
+from bugfool.attack.gain import song_length
+from bugfool.attack.loop import Progress, run_attack
+from bugfool.attack.mix import Mix
+from bugfool.attack.result import Result
+from bugfool.attack.task import Task
+from bugfool.classifiers.base import SoundClassifier
+from bugfool.classifiers.labels import find_class
+from bugfool.core.errors import InputError
+from bugfool.core.files import files_under
+from bugfool.core.sound import SOUND_SUFFIXES
+from bugfool.core.weights import load_tensors, save_tensors
+from bugfool.datasets import birds
+from bugfool.generators.chirps import clips_from_all
+from bugfool.generators.disguises import Disguise
+from bugfool.generators.songs import GeneratedSongs, Recordings
+from bugfool.generators.wavegan import load_wave_generator
+
+
+def attack_audio(
+    classifier: SoundClassifier,
+    clip: Sound,
+    target: Target,
+    *,
+    disguise: PathLike | None = None,
+    snr: float = 20.0,
+    examples: int = 100,
+    seed: int = 0,
+    max_passes: int | None = None,
+    progress: Progress | None = None,
+) -> Result:
+    """Find birdsong, `snr` dB below the clip, that makes `classifier` hear `target`."""
+    if not isinstance(classifier, SoundClassifier):
+        raise InputError("wrap the model first, as in SoundClassifier(model, samples=16000, rate=16000)")
+    settings = checked_settings(snr=snr, examples=examples, seed=seed, max_passes=max_passes)
+    index = None if target is None else find_class(classifier.labels, target)
+    samples, rate = as_clip(clip, classifier), classifier.rate
+    description: dict[str, Any] = {"source": str(disguise or "VB100"), "variant": "fast"}
+
+    source: Disguise
+    clips = torch.zeros(0)
+    if disguise and Path(disguise).suffix.lower() == ".safetensors":
+        source = GeneratedSongs(load_wave_generator(Path(disguise), classifier.device), rate)
+    else:
+        clips, description["left_out"] = _own_clips(Path(disguise)) if disguise else (_vb100_clips(), {})
+        source = Recordings(clips, rate)
+
+    task = Task.of(classifier, Mix(samples[None], song_length(len(samples), rate), rate), index)
+    result = run_attack(task, settings, partial(methods.fast, disguise=source), progress=progress)
+    result.record.disguise = description | {"items": source.items}
+    if result.record.examples:
+        with result.surviving_ctrl_c():
+            result.record.natural_share = natural_song_share(result.examples.patches, clips, rate)
+    return result
+
+
+def _own_clips(path: Path) -> tuple[Tensor, dict[str, str]]:
+    clips, rejected = clips_from_all(files_under(path, SOUND_SUFFIXES) if path.is_dir() else [path])
+    return clips, left_out(path, "recording", len(clips), rejected)
+
+
+def _vb100_clips() -> Tensor:
+    folder = cached(birds.SOURCE, "--disguise")
+    if not (file := folder / "clips.safetensors").exists():
+        with birds.recordings(folder) as paths:
+            save_tensors(file, "set of clips", {"clips": clips_from_all(paths)[0]})
+    return load_tensors(file, "set of clips")[0]["clips"]

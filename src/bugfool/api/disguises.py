@@ -1,0 +1,96 @@
+"""A user's choice of disguise: what to draw from, and what to judge the draws against."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from bugfool.analysis.naturalness import (
+    FEWEST_ITEMS,
+    nearest_size,
+    picture_embedder,
+    picture_judge,
+    picture_references,
+    stored_references,
+)
+from bugfool.attack import methods
+from bugfool.attack.task import Task
+from bugfool.core.errors import InputError
+from bugfool.core.files import files_under
+from bugfool.core.pictures import PICTURE_SUFFIXES
+from bugfool.core.settings import AttackSettings
+from bugfool.generators.cutouts import cut_out_all
+from bugfool.generators.disguises import CutOuts, Disguise, Generated, own_samples
+from bugfool.generators.paper_gan import reduced_game
+from bugfool.generators.rgba_gan import SHIPPED_GENERATOR, load_generator
+
+_CRITIC_SAMPLES = 128
+
+
+def read_cutouts(path: Path) -> tuple[Tensor, dict[str, str]]:
+    """The objects in one picture or a folder of them, and why any picture gave none."""
+    cutouts, rejected = cut_out_all(
+        files_under(path, PICTURE_SUFFIXES) if path.is_dir() else [path], moths=False
+    )
+    return cutouts, left_out(path, "picture", len(cutouts), rejected)
+
+
+def left_out(path: Path, kind: str, kept: int, rejected: Mapping[Path, str]) -> dict[str, str]:
+    if not kept:
+        raise InputError(
+            f"{path} holds no usable {kind}" + "".join(f": {why}" for why in list(rejected.values())[:1])
+        )
+    return {str(file): reason for file, reason in rejected.items()}
+
+
+class PictureDisguise:
+    """A generator file, a folder of pictures or one picture; by default, the shipped moths."""
+
+    def __init__(self, path: Path | None, device: torch.device, *, judge: bool) -> None:
+        self.path, self.device = path or SHIPPED_GENERATOR, device
+        self.description: dict[str, Any] = {"source": str(path) if path else "moths", "items": None}
+        self.cutouts: Tensor | None = None
+        self.references: dict[str, Tensor] = {}
+        if self.path.suffix.lower() == ".safetensors":
+            self.references = stored_references(self.path)
+        else:
+            self.cutouts, rejected = read_cutouts(self.path)
+            self.description |= {"items": len(self.cutouts), "left_out": rejected}
+        can_judge = bool(self.references) or (self.description["items"] or 0) >= FEWEST_ITEMS
+        # Loaded now, so that a missing download does not come to light after a long attack.
+        try:
+            self.embed = picture_embedder(device) if judge and can_judge else None
+        except InputError as error:
+            raise InputError(f"{error}. --no-judge (judge=False) attacks without a natural share") from error
+
+    @cached_property
+    def source(self) -> Disguise:
+        return (
+            Generated(load_generator(self.path, self.device))
+            if self.cutouts is None
+            else CutOuts(self.cutouts)
+        )
+
+    def method(self, task: Task, settings: AttackSettings) -> methods.Method:
+        if settings.method == "fast":
+            return methods.fast(task, settings, self.source)
+        if self.cutouts is not None:
+            raise InputError(
+                "the paper method trains a generator: make one from these pictures with `bugfool train`"
+            )
+        generator = load_generator(self.path, self.device)
+        return methods.paper(
+            task, settings, reduced_game(generator, own_samples(generator, _CRITIC_SAMPLES), settings.size)
+        )
+
+    def natural_share(self, patches: Tensor) -> float | None:
+        if self.embed is None or not len(patches):
+            return None
+        size = nearest_size(patches.shape[-1])
+        if self.cutouts is not None and f"{size}.threshold" not in self.references:
+            self.references |= picture_references(self.cutouts, self.embed, (size,))
+        embeddings = torch.cat([self.embed(chunk / 255) for chunk in patches.split(64)])
+        return picture_judge(self.references, size).passes(embeddings).double().mean().item()

@@ -1,0 +1,116 @@
+"""Attacks on one picture."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TypedDict, Unpack
+
+import torch
+from torch import Tensor
+
+from bugfool.api.disguises import PictureDisguise
+from bugfool.api.inputs import PathLike, Picture, as_image, as_mask, checked_settings
+from bugfool.attack.loop import Progress, run_attack
+from bugfool.attack.paste import Paste
+from bugfool.attack.result import Result
+from bugfool.attack.task import Task
+from bugfool.classifiers.base import ImageClassifier
+from bugfool.classifiers.labels import find_class
+from bugfool.core.errors import InputError
+from bugfool.core.pictures import fitted
+from bugfool.core.settings import MethodName, PlacementName
+
+Target = int | str | None  # None asks for any class but the clean one
+_SIZE_STEP = 8
+
+
+class ImageOptions(TypedDict, total=False):
+    size: int
+    examples: int
+    placement: PlacementName
+    method: MethodName
+    disguise: PathLike | None
+    mask: Picture | None
+    seed: int
+    max_passes: int | None
+    batch: int | None
+    train_on: bool
+    judge: bool
+    progress: Progress | None
+
+
+class Attacker:
+    """A classifier, a target and options: checked and loaded once, for any number of pictures."""
+
+    def __init__(self, classifier: ImageClassifier, target: Target, options: ImageOptions) -> None:
+        if not isinstance(classifier, ImageClassifier):
+            raise InputError(
+                "wrap the model first, as in ImageClassifier(model, size=224, mean=..., std=...)"
+            )
+        self.classifier = classifier
+        self.target = None if target is None else find_class(classifier.labels, target)
+        self.mask, self.progress = options.get("mask"), options.get("progress")
+        others = ("disguise", "mask", "judge", "progress")
+        self.settings = checked_settings(
+            **{key: value for key, value in options.items() if key not in others}
+        )
+        disguise = options.get("disguise")
+        self.disguise = PictureDisguise(
+            Path(disguise) if disguise else None, classifier.device, judge=options.get("judge", True)
+        )
+
+    def read(self, picture: Picture) -> tuple[Tensor, Tensor | None]:
+        """The picture and the mask, at the classifier's size."""
+        image, (_, height, width) = as_image(picture), self.classifier.shape
+        return fitted(image, height, width), None if self.mask is None else as_mask(
+            self.mask, image, height, width
+        )
+
+    def task(self, scenes: Sequence[Tensor], mask: Tensor | None, size: int | None = None) -> Task:
+        overlay = Paste(
+            torch.stack(list(scenes)), size or self.settings.size, mask, grey=self.classifier.channels == 1
+        )
+        return Task.of(self.classifier, overlay, self.target)
+
+    def attack(self, task: Task) -> Result:
+        settings = self.settings.model_copy(update={"size": task.overlay.size})
+        result = run_attack(task, settings, self.disguise.method, progress=self.progress)
+        variant = "paper (reduced)" if settings.method == "paper" else settings.method
+        result.record.disguise = self.disguise.description | {
+            "variant": variant,
+            "masked": self.mask is not None,
+        }
+        with result.surviving_ctrl_c():
+            result.record.natural_share = self.disguise.natural_share(result.examples.patches)
+        return result
+
+
+def attack_image(
+    classifier: ImageClassifier, image: Picture, target: Target, **options: Unpack[ImageOptions]
+) -> Result:
+    """Find patches that make `classifier` read `image` as `target`."""
+    attacker = Attacker(classifier, target, options)
+    scene, mask = attacker.read(image)
+    return attacker.attack(attacker.task([scene], mask))
+
+
+def smallest_patch(
+    classifier: ImageClassifier, image: Picture, target: Target, **options: Unpack[ImageOptions]
+) -> Iterator[Result]:
+    """Bisect on the size, in steps of 8 px up to `size`, and yield each attempt.
+
+    The last solved one is the smallest. It assumes that a larger patch never does worse.
+    """
+    attacker = Attacker(classifier, target, options)
+    scene, mask = attacker.read(image)
+    size = works = attacker.settings.size
+    fails = 0
+    while True:
+        result = attacker.attack(attacker.task([scene], mask, size))
+        yield result
+        if result.record.status not in ("solved", "unsolved"):
+            return
+        works, fails = (size, fails) if result.record.status == "solved" else (works, size)
+        between = range(fails + _SIZE_STEP, works, _SIZE_STEP)
+        if not between:
+            return
+        size = between[len(between) // 2]

@@ -1,0 +1,96 @@
+"""Users' pictures, sounds and options, checked once, at the door."""
+
+from pathlib import Path
+from typing import Any
+
+import torch
+from PIL import Image
+from pydantic import ValidationError
+from torch import Tensor
+
+from bugfool.classifiers.base import SoundClassifier
+from bugfool.core.errors import InputError, refusing
+from bugfool.core.pictures import normalised, opaque, open_picture, to_bytes, to_image, to_tensor
+from bugfool.core.settings import AttackSettings
+from bugfool.core.sound import open_sound, padded, to_int16
+
+PathLike = str | Path
+Picture = PathLike | Image.Image | Tensor
+Sound = PathLike | Tensor
+
+
+def checked_settings(**options: Any) -> AttackSettings:
+    with refusing("bad setting", ValidationError):
+        return AttackSettings(**options)
+
+
+def as_image(picture: Picture) -> Image.Image:
+    if isinstance(picture, str | Path):
+        return open_picture(Path(picture))
+    if isinstance(picture, Image.Image):
+        return normalised(picture)
+    if not isinstance(picture, Tensor):
+        raise InputError(f"a picture must be a path, a PIL image or a tensor, not {type(picture).__name__}")
+    pixels = picture.detach().cpu()
+    pixels = pixels[0] if pixels.ndim == 4 and len(pixels) == 1 else pixels
+    if pixels.ndim != 3 or len(pixels) not in (1, 3, 4) or not pixels.numel():
+        hint = (
+            "; it looks channels-last, so use .permute(2, 0, 1)"
+            if pixels.shape[-1:] in ((1,), (3,), (4,))
+            else ""
+        )
+        raise InputError(
+            f"a picture tensor must be [channels, height, width], not {list(picture.shape)}{hint}"
+        )
+    if not pixels.is_floating_point() or pixels.max() > 16:
+        raise InputError(
+            "a picture tensor must hold floats in [0, 1]; this one looks like 0 to 255, so divide by 255"
+        )
+    if not (pixels.min() >= -1e-4 and pixels.max() <= 1 + 1e-4):
+        raise InputError(
+            f"a picture tensor must lie in [0, 1], not [{pixels.min():.2f}, {pixels.max():.2f}]; "
+            "if it is already normalised, give mean and std to the classifier instead"
+        )
+    return normalised(to_image(to_bytes(pixels.float()).expand(max(3, len(pixels)), -1, -1)))
+
+
+def as_mask(mask: Picture, image: Image.Image, height: int, width: int) -> Tensor:
+    """True where the mask is white and not transparent, at the classifier's size."""
+    drawn = as_image(mask.float() if isinstance(mask, Tensor) and mask.dtype == torch.bool else mask)
+    if (
+        drawn.size != (width, height)
+        and abs(drawn.width * image.height / (drawn.height * image.width) - 1) > 0.02
+    ):
+        raise InputError(
+            f"the mask is {drawn.width} x {drawn.height}, but the picture is {image.width} x {image.height}"
+        )
+    allowed = opaque(drawn, "black").convert("L").point(lambda level: 255 * (level >= 128))
+    return to_tensor(allowed.resize((width, height), Image.Resampling.BOX).convert("RGB"))[0] == 255
+
+
+def as_clip(sound: Sound, classifier: SoundClassifier) -> Tensor:
+    """16-bit samples at the classifier's rate and length. A tensor is taken to be at that rate."""
+    (length,), rate = classifier.shape, classifier.rate
+    if isinstance(sound, str | Path):
+        samples = open_sound(Path(sound), rate)
+    elif (
+        isinstance(sound, Tensor)
+        and sound.squeeze().ndim == 1
+        and sound.is_floating_point()
+        and sound.abs().max() <= 1
+    ):
+        samples = sound.detach().cpu().squeeze().float()
+    else:
+        raise InputError("a sound must be a path, or a mono tensor of floats in [-1, 1]")
+    if not samples.isfinite().all():
+        raise InputError("the clip holds NaN or infinity")
+    # Lossy formats pad the end with what rounds to silence, and that alone may go.
+    if len(samples) > length and samples[length:].abs().max() > 1e-3 * samples.abs().max():
+        raise InputError(
+            f"the clip lasts {len(samples) / rate:.3f} s but the model hears {length / rate:g} s; "
+            "trim it to the word"
+        )
+    clip = to_int16(padded(samples[:length], length))
+    if not clip.any():
+        raise InputError("the clip is silent, so no signal-to-noise ratio can be set")
+    return clip

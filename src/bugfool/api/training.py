@@ -1,0 +1,79 @@
+"""A generator from a folder of pictures."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+
+from bugfool.analysis.naturalness import FEWEST_ITEMS, picture_embedder, picture_references
+from bugfool.api.disguises import read_cutouts
+from bugfool.api.inputs import PathLike, checked_settings
+from bugfool.api.saving import check_writable
+from bugfool.core.checkpoint import Checkpoint
+from bugfool.core.device import choose_device, seeded
+from bugfool.core.errors import InputError
+from bugfool.core.pictures import sheet, write_picture
+from bugfool.core.weights import load_tensors
+from bugfool.generators.disguises import own_samples
+from bugfool.generators.rgba_gan import KIND, SHIPPED_GENERATOR, load_generator, save_generator
+from bugfool.generators.rgba_training import train_generator
+
+_FEWEST_PICTURES = 8
+
+
+@dataclass(frozen=True)
+class Trained:
+    cutouts: int
+    left_out: dict[str, str]  # each picture that could not be cut out, and why
+    preview: Path  # a row of cut-outs above two rows of samples
+
+
+def train_disguise(
+    folder: PathLike,
+    out: PathLike,
+    *,
+    steps: int | None = None,
+    seed: int = 0,
+    device: str | None = None,
+    judge: bool = True,
+    replace: bool = False,
+) -> Trained:
+    """Train a generator, on from the shipped one, and save it as `out`. An interrupted call resumes."""
+    out, where = Path(out), choose_device(device)
+    preview = out.with_suffix(".preview.png")
+    _check_output(out, replace)
+    checked_settings(seed=seed)
+    if steps is not None and steps < 1:
+        raise InputError(f"steps must be at least 1, not {steps}")
+    cutouts, rejected = read_cutouts(Path(folder))
+    if len(cutouts) < _FEWEST_PICTURES:
+        raise InputError(
+            f"only {len(cutouts)} pictures in {folder} could be cut out, of {_FEWEST_PICTURES} needed; "
+            "so few need no generator: give the folder itself as --disguise"
+        )
+    references = (
+        picture_references(cutouts, picture_embedder(where)) if judge and len(cutouts) >= FEWEST_ITEMS else {}
+    )
+
+    steps, batch = (steps or 8400, 32) if where.type == "cuda" else (steps or 600, 8)
+    run = hashlib.sha256(cutouts.numpy().tobytes() + f"{steps} {batch} {seed}".encode()).hexdigest()
+    checkpoint = Checkpoint(out.with_name(f".{out.name}.{run[:12]}.resume"))
+    with seeded(seed, where):
+        start = load_generator(SHIPPED_GENERATOR, where)
+        generator, _ = train_generator(start, cutouts, steps=steps, batch=batch, checkpoint=checkpoint)
+        row = min(10, len(cutouts))
+        shown = cutouts[:row].repeat(3, 1, 1, 1)
+        shown[row:] = own_samples(generator, 2 * row)
+    save_generator(out, generator, references)
+    write_picture(preview, sheet(shown, row))
+    checkpoint.path.unlink(missing_ok=True)
+    return Trained(len(cutouts), rejected, preview)
+
+
+def _check_output(out: Path, replace: bool) -> None:
+    if out.suffix.lower() != ".safetensors":
+        raise InputError(f"{out} must end in .safetensors")
+    check_writable(out.parent)
+    if out.exists():
+        load_tensors(out, KIND)  # anything else is never replaced
+        if not replace:
+            raise InputError(f"{out} already exists; choose another name, or replace it with --replace")

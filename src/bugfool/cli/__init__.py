@@ -1,0 +1,28 @@
+"""The `bugfool` command: one module for each subcommand. None imports torch before it runs."""
+
+import os
+import sys
+
+import typer
+
+from bugfool.cli import apply, attack, attack_audio, train, verify
+from bugfool.core.errors import InputError
+
+app = typer.Typer(
+    help="Test a classifier against adversarial examples that hide in plain sight.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (attack.attack, attack_audio.attack_audio, apply.apply, verify.verify, train.train):
+    app.command()(command)
+
+
+def main() -> None:
+    os.environ.setdefault("HF_HUB_VERBOSITY", "error")  # keep a refusal to one line
+    try:
+        app()
+    except InputError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,114 @@
+"""bugfool attack"""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from typer import Argument, Exit, Option
+
+from bugfool.cli import options
+from bugfool.cli.reporting import EXIT_STATUS, progress_bar, save_each, save_one
+from bugfool.core.errors import InputError
+from bugfool.core.names import DEFAULT_MODEL
+
+
+def attack(
+    image: Annotated[Path, Argument(help="A picture, or a folder of them.")],
+    out: options.Out,
+    target: options.Target = None,
+    untargeted: options.Untargeted = False,
+    model: Annotated[str, Option(metavar="NAME", help="A timm name, or module:function.")] = DEFAULT_MODEL,
+    size: Annotated[int, Option(help="The patch's side, in pixels of the model's input.")] = 128,
+    examples: options.Examples = 100,
+    placement: Annotated[
+        Literal["pepg", "random"] | None,
+        Option(
+            help="pepg finds the best place; random makes a patch that works anywhere. "
+            "Default: pepg, but random with --universal."
+        ),
+    ] = None,
+    method: Annotated[
+        Literal["fast", "paper"], Option(help="paper is the reduced form of the paper's.")
+    ] = "fast",
+    disguise: Annotated[
+        Path | None, Option(help="A generator, a picture or a folder of them. Default: moths.")
+    ] = None,
+    mask: Annotated[Path | None, Option(help="A picture that is white where the patch may go.")] = None,
+    universal: Annotated[
+        bool, Option("--universal", help="One patch for a folder, scored on unseen pictures.")
+    ] = False,
+    smallest: Annotated[
+        bool, Option("--smallest", help="Search for the smallest size, up to --size.")
+    ] = False,
+    train_on: Annotated[bool, Option(help="With random, train until the success rate levels off.")] = True,
+    judge: options.Judge = True,
+    seed: options.Seed = 0,
+    max_passes: options.MaxPasses = None,
+    device: options.Device = None,
+    replace: options.Replace = False,
+    weights: options.Weights = None,
+    classes: options.Classes = None,
+    labels: options.Labels = None,
+    input_size: options.InputSize = None,
+    mean: options.Mean = None,
+    std: options.Std = None,
+    channels: options.Channels = None,
+) -> None:
+    """Find moths, or other patches, that make a classifier misread a picture."""
+    target = options.chosen_target(target, untargeted)
+    if not image.exists():
+        raise InputError(f"{image} does not exist")
+    if smallest and (universal or image.is_dir()):
+        raise InputError("--smallest takes one picture, not a folder")
+    stated = options.picture_model(
+        input_size, mean, std, weights=weights, classes=classes, labels=labels, channels=channels
+    )
+
+    from bugfool import api
+    from bugfool.api.saving import check_output
+
+    check_output(out, replace)
+    classifier = api.load_image_classifier(model, device=device, **stated)
+    with progress_bar(examples) as progress:
+        settings: dict[str, Any] = {
+            **{"size": size, "examples": examples, "method": method, "disguise": disguise, "mask": mask},
+            **{
+                "train_on": train_on,
+                "judge": judge,
+                "seed": seed,
+                "max_passes": max_passes,
+                "progress": progress,
+            },
+            **({"placement": placement} if placement else {}),
+        }
+        if smallest:
+            results = api.smallest_patch(classifier, image, target, **settings)
+            raise Exit(
+                _smallest_status(
+                    save_each(((f"size-{r.record.patch_size}", r) for r in results), out, replace)
+                )
+            )
+        if image.is_dir() and not universal:
+            outcomes = api.attack_folder(classifier, image, target, **settings)
+            raise Exit(
+                _folder_status(
+                    save_each(((p.relative_to(image).as_posix(), o) for p, o in outcomes), out, replace)
+                )
+            )
+        result = (api.attack_universal if universal else api.attack_image)(
+            classifier, image, target, **settings
+        )
+    raise Exit(save_one(result, out, replace))
+
+
+def _smallest_status(rows: list[dict]) -> int:
+    solved = [row["patch_size"] for row in rows if row["status"] == "solved"]
+    if solved:
+        print(f"the smallest size that worked: {min(solved)} px")
+    return 0 if solved and rows[-1]["status"] != "interrupted" else EXIT_STATUS[rows[-1]["status"]]
+
+
+def _folder_status(rows: list[dict]) -> int:
+    statuses = {row["status"].replace("unreadable", "unsolved") for row in rows}
+    return next(
+        EXIT_STATUS[s] for s in ("interrupted", "unsolved", "solved", "already_target") if s in statuses
+    )

@@ -1,0 +1,58 @@
+"""bugfool attack-audio"""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from bugfool.cli import options
+from bugfool.cli.reporting import progress_bar, save_one
+
+
+def attack_audio(
+    clip: Annotated[Path, Argument(help="A sound file, no longer than the model's window.")],
+    out: options.Out,
+    target: options.Target = None,
+    untargeted: options.Untargeted = False,
+    model: Annotated[
+        str | None,
+        Option(
+            metavar="PATH",
+            help="A speech-commands .pb, or module:function. Default: TensorFlow's, fetched once.",
+        ),
+    ] = None,
+    disguise: Annotated[
+        Path | None,
+        Option(help="A recording, a folder of them or a WaveGAN. Default: VB100's birds, fetched once."),
+    ] = None,
+    snr: Annotated[float, Option(help="How many decibels the clip stands above the birds.")] = 20,
+    examples: options.Examples = 100,
+    seed: options.Seed = 0,
+    max_passes: options.MaxPasses = None,
+    device: options.Device = None,
+    replace: options.Replace = False,
+    labels: options.Labels = None,
+    samples: options.Samples = None,
+    rate: options.Rate = None,
+) -> None:
+    """Find birdsong that makes a classifier mishear a clip."""
+    target = options.chosen_target(target, untargeted)
+
+    from bugfool import api
+    from bugfool.api.saving import check_output
+
+    check_output(out, replace)
+    classifier = api.load_sound_classifier(model, device=device, labels=labels, samples=samples, rate=rate)
+    with progress_bar(examples) as progress:
+        result = api.attack_audio(
+            classifier,
+            clip,
+            target,
+            disguise=disguise,
+            snr=snr,
+            examples=examples,
+            seed=seed,
+            max_passes=max_passes,
+            progress=progress,
+        )
+    raise Exit(save_one(result, out, replace))

@@ -1,0 +1,61 @@
+"""Options that several commands share."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+from bugfool.core.errors import InputError, refusing
+
+Out = Annotated[Path, Option(metavar="DIR", help="A new or empty folder for the result.")]
+Target = Annotated[str | None, Option(metavar="LABEL", help="A class name, or a 0-based index.")]
+Untargeted = Annotated[bool, Option("--untargeted", help="Aim for any class but the clean one.")]
+Examples = Annotated[int, Option(help="How many distinct examples to find.")]
+Seed = Annotated[int, Option(help="The same seed gives the same result on a CPU.")]
+MaxPasses = Annotated[
+    int | None, Option(help="The budget, in classifier passes. Default: 5,000 on a CPU, 40,000 on CUDA.")
+]
+Device = Annotated[
+    str | None, Option(metavar="NAME", help="cpu, cuda, cuda:1, ... Default: CUDA if present.")
+]
+Replace = Annotated[bool, Option("--replace", help="Replace what bugfool saved there before.")]
+Judge = Annotated[bool, Option(help="Measure the natural share (downloads DINOv2-small once).")]
+
+Weights = Annotated[Path | None, Option(help="Your own weights for a timm model.")]
+Classes = Annotated[int | None, Option(help="Their class count, if --labels does not give it.")]
+Labels = Annotated[Path | None, Option(help="A text file with one class name on each line.")]
+InputSize = Annotated[
+    str | None, Option(metavar="H[xW]", help="The model's input size: 224, or height x width as 96x128.")
+]
+Mean = Annotated[
+    str | None, Option(metavar="R,G,B", help="Subtracted from pixels in [0, 1]; one value or three.")
+]
+Std = Annotated[str | None, Option(metavar="R,G,B", help="Divides the pixels after that.")]
+Channels = Annotated[int | None, Option(help="1 for a greyscale model.")]
+Samples = Annotated[int | None, Option(help="The length of a waveform model's input. Default: 16000.")]
+Rate = Annotated[int | None, Option(help="Its sample rate. Default: 16000.")]
+
+
+def chosen_target(target: str | None, untargeted: bool) -> str | None:
+    if (target is None) != untargeted:
+        raise InputError("give either --target LABEL or --untargeted")
+    return target
+
+
+def picture_model(input_size: str | None, mean: str | None, std: str | None, **others: Any) -> dict[str, Any]:
+    """The keyword arguments of `load_image_classifier`."""
+    return {
+        "size": _numbers("--input-size", input_size),
+        "mean": _numbers("--mean", mean),
+        "std": _numbers("--std", std),
+        **others,
+    }
+
+
+def _numbers(flag: str, text: str | None) -> float | tuple[float, ...] | None:
+    if text is None:
+        return None
+    with refusing(flag, ValueError):
+        values = tuple(map(float, re.split(r"[\s,xX]+", text.strip(" ()[]"))))
+    return values[0] if len(values) == 1 else values
