@@ -1,0 +1,35 @@
+PYTHON ?= python3
+VENV := .venv
+READY := $(VENV)/.ready
+export PATH := $(CURDIR)/$(VENV)/bin:$(PATH)
+
+.PHONY: demo setup test test-slow lint benchmark
+
+demo: $(READY)
+	@$(VENV)/bin/snakemake --cores all --config scale=demo
+	@echo "Report: $(CURDIR)/results/demo/report.html"
+
+setup: $(READY)
+
+test: $(READY)
+	$(VENV)/bin/pytest
+
+test-slow: $(READY)
+	$(VENV)/bin/pytest -m slow
+
+lint: $(READY)
+	$(VENV)/bin/ruff check .
+	$(VENV)/bin/ruff format --check .
+	$(VENV)/bin/mypy
+	$(VENV)/bin/lint-imports --no-cache
+	$(VENV)/bin/snakefmt --check Snakefile workflow
+	$(VENV)/bin/snakemake --lint
+
+benchmark: $(READY)
+	$(VENV)/bin/python -m benchmarks
+
+$(READY): pyproject.toml requirements.txt
+	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "bugfool needs Python 3.11 or later: make PYTHON=...")'
+	$(PYTHON) -m venv $(VENV)
+	$(VENV)/bin/python -m pip install --quiet --requirement requirements.txt --editable .
+	touch $@

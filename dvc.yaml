@@ -1,0 +1,37 @@
+# The demo; pipelines/ holds the other scales. Snakemake decides what to recompute, so every
+# output must persist: DVC would otherwise delete it first.
+stages:
+  demo-models:
+    cmd: snakemake models --cores all --config scale=demo
+    deps:
+      - Snakefile
+      - workflow
+      - src/bugfool
+    params: &params [seed, experiments, methods, placements, sizes, tasks, moths, train_on, texture, scales.demo]
+    outs:
+      - results/demo/models: {persist: true}
+
+  demo:
+    cmd: snakemake --cores all --config scale=demo
+    deps:
+      - Snakefile
+      - workflow
+      - src/bugfool
+      - answers
+      - results/demo/models
+    params: *params
+    outs:
+      - results/demo/tasks: {persist: true}
+      - results/demo/attacks: {persist: true}
+      - results/demo/analysis: {persist: true}
+      - results/demo/listening: {persist: true}
+      - results/demo/tables: {persist: true}
+      - results/demo/figures: {persist: true}
+      - results/demo/report.html: {persist: true}
+    metrics:
+      - results/demo/metrics.json: {persist: true}
+
+plots:
+  - results/demo/figures/fig04_success.png
+  - results/demo/figures/fig05_iterations.png
+  - results/demo/tables/attacks.csv: {template: scatter, x: classifier_passes, y: natural_share}

@@ -1,0 +1,129 @@
+# What the workflow runs. docs/workflow.md explains every key.
+scale: demo # demo, small or paper
+seed: 0
+
+# These narrow or vary any scale.
+experiments: [inception, light, road_signs, audio, mnist]
+methods: [fast, paper]
+placements: [pepg, random]
+sizes: [32, 64, 128]
+tasks: null # a number replaces the task count of every picture experiment
+moths: null # costa_rica or eu replaces the scale's own
+train_on: false # true trains `fast` with `random` on until its success rate levels off
+
+checkpoint_seconds: 60
+
+scales:
+  demo:
+    real_data: false
+    gpus: 0
+    threads: 1
+    tasks_per_job: 6
+    pretraining: {from_shipped: true, steps: 8, batch: 4, kid_samples: 32}
+    wgan: {published: false, steps: 4, batch: 4}
+    light:
+      model: mobilenetv3_small_100.lamb_in1k
+      tasks: 2
+      examples: 10
+      passes: {fast: 900, paper: 100}
+      heatmap_stride: 16
+      relocated_examples: 10
+    road_signs:
+      tasks: 1
+      examples: 10
+      passes: {fast: 600, paper: 60}
+      classifier: {width: 8, steps: 150, batch: 32}
+    audio:
+      clips: 2
+      examples: 10
+      passes: {fast: 600, paper: 60}
+      snr: 20
+      snr_sweep: [10, 30]
+      model: trained
+      birds: recordings
+      classifier: {width: 8, steps: 150, batch: 16}
+      wavegan: {width: 2, steps: 10, batch: 2}
+    mnist:
+      classifier: {steps: 150, batch: 32}
+      epsilons: [0.05, 0.1, 0.15, 0.2, 0.3]
+      carlini_wagner_digits: 20
+
+  small:
+    real_data: true
+    gpus: 0
+    threads: 1
+    tasks_per_job: 6
+    moths: eu
+    pretraining: {from_shipped: true, steps: 40, batch: 8, kid_samples: 200}
+    wgan: {published: false, steps: 40, batch: 4}
+    inception:
+      model: inception_v3.tv_in1k
+      tasks: 3
+      examples: 100
+      passes: {fast: 4000, paper: 4000}
+      methods: [fast]
+      placements: [pepg]
+      sizes: [128]
+      heatmap_stride: 24
+      relocated_examples: 10
+    light:
+      model: mobilenetv3_small_100.lamb_in1k
+      tasks: 2
+      examples: 20
+      passes: {fast: 2000, paper: 600}
+      heatmap_stride: 10
+      relocated_examples: 20
+    road_signs:
+      tasks: 1
+      examples: 100
+      passes: {fast: 2500, paper: 400}
+      classifier: {width: 16, steps: 1500, batch: 64}
+    audio:
+      clips: 64
+      examples: 100
+      passes: {fast: 5000, paper: 400}
+      snr: 20
+      snr_sweep: [10, 30, 40]
+      model: tensorflow
+      birds: recordings
+      classifier: {width: 16, steps: 400, batch: 16}
+      wavegan: {width: 4, steps: 100, batch: 4}
+    mnist:
+      classifier: {steps: 3000, batch: 64}
+      epsilons: [0.025, 0.05, 0.1, 0.15, 0.2, 0.25, 0.3]
+      carlini_wagner_digits: 200
+
+  paper:
+    real_data: true
+    gpus: 1
+    threads: 4
+    tasks_per_job: 10
+    moths: costa_rica
+    pretraining: {from_shipped: false, steps: 8400, batch: 32, kid_samples: 1000}
+    wgan: {published: true, steps: 100000, batch: 64}
+    inception:
+      model: inception_v3.tv_in1k
+      tasks: 50
+      examples: 100
+      passes: {fast: 40000, paper: 3202000} # 50,000 iterations of 64, and verification
+      heatmap_stride: 1
+      relocated_examples: 100
+    road_signs:
+      tasks: 5
+      examples: 100
+      passes: {fast: 40000, paper: 1282000} # 20,000 iterations of 64, and verification
+      classifier: {width: 32, steps: 10000, batch: 128}
+    audio:
+      clips: 1000
+      examples: 100
+      passes: {fast: 40000, paper: 3202000}
+      snr: 20
+      snr_sweep: [10, 15, 25, 30, 35, 40]
+      model: tensorflow
+      birds: recordings
+      classifier: {width: 64, steps: 18000, batch: 100}
+      wavegan: {width: 64, steps: 20000, batch: 64}
+    mnist:
+      classifier: {steps: 10000, batch: 128}
+      epsilons: [0.025, 0.05, 0.1, 0.15, 0.2, 0.25, 0.3]
+      carlini_wagner_digits: 10000

@@ -1,0 +1,1 @@
+"""The workflow's front: one module for each rule."""

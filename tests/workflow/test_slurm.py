@@ -1,0 +1,62 @@
+import os
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from tests.workflow.checkout import SNAKEMAKE, TINY, Checkout
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture
+def slurm():
+    if not shutil.which("slurmctld") or os.geteuid() != 0:
+        pytest.skip("needs root, and Debian's slurmctld, slurmd, slurm-client and munge")
+    script = Path(__file__).with_name("slurm.sh")
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:  # a socket needs a short path
+        try:
+            subprocess.run([script, "start", folder], check=True)
+            yield Path(folder)
+        finally:
+            subprocess.run([script, "stop", folder], check=False)
+
+
+def test_the_workflow_completes_on_slurm_and_a_cancelled_job_resumes(slurm, tmp_path):
+    params = TINY | {"scales.demo.gpus": 1, "checkpoint_seconds": 1000, "scales.demo.pretraining.steps": 30}
+    checkout = Checkout.create(tmp_path / "a checkout", params)
+    checkout.env["PATH"] = f"{slurm / 'bin'}:{checkout.env['PATH']}"
+
+    def jobs(*states):
+        lines = checkout.run("squeue", "--noheader", *states, "--format", "%i|%k|%b|%m|%l").splitlines()
+        return [line.split("|") for line in lines]
+
+    process = checkout.start(*SNAKEMAKE, "--profile", "slurm")
+    try:
+        checkout.wait_for(checkout.has("results/demo/models/generator/.resume-*"), process)
+        checkout.set({"sizes": [8]})  # jobs that start from now on must not see this
+        [training] = [number for number, rule, *_ in jobs() if "rule_pretrain" in rule]
+        checkout.wait_for(
+            lambda: any("training from" in log.read_text() for log in checkout.has("logs/demo/pretrain/*")()),
+            process,
+        )
+        checkout.run("scancel", training)
+        assert process.wait(1200) == 0, (tmp_path / "background.log").read_text()[-6000:]
+    finally:
+        process.kill()
+
+    submitted = jobs("--states", "all")
+    first, retry = sorted(
+        (job for job in submitted if "rule_pretrain" in job[1]), key=lambda job: int(job[0])
+    )
+    assert first[3:] != retry[3:]
+    assert "resumed from" in checkout.has("logs/demo/pretrain/*")()[0].read_text()
+    with_gpu = {rule.split("_wildcards")[0] for _, rule, gpus, *_ in submitted if "gpu" in gpus}
+    assert with_gpu == {
+        f"rule_{name}" for name in ("pretrain", "samples", "attack", "naturalness", "relocation")
+    }
+    assert not any("weights" in rule for _, rule, *_ in submitted)
+    assert "light-01-fast-random-160" in (checkout.path / "results/demo/tables/attacks.csv").read_text()
+    assert (checkout.path / "results/demo/report.html").exists()

@@ -1,0 +1,99 @@
+import hashlib
+import threading
+
+import numpy as np
+import pytest
+
+from bugfool.core.files import sha256
+from tests.server import Reply, serving
+from tests.workflow.checkout import SNAKEMAKE, Checkout, worked_on
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture
+def fresh(tmp_path):
+    return Checkout.create(tmp_path / "a checkout")
+
+
+def assert_same_results(a, b):
+    generator = "results/demo/models/generator/model.safetensors"
+    assert sha256(a.path / generator) == sha256(b.path / generator)
+    assert len(runs := [run.relative_to(a.path) for run in a.path.glob("results/demo/attacks/*")]) == 2
+    for run in runs:
+        for table in ("examples.csv", "history.csv"):
+            assert (a.path / run / table).read_text() == (b.path / run / table).read_text()
+        assert np.array_equal(
+            *(np.load(checkout.path / run / "patches.npz")["patches"] for checkout in (a, b))
+        )
+
+
+def test_kills_during_training_and_attacking_lose_nothing(fresh, finished):
+    fresh.set({"checkpoint_seconds": 0.01})
+    fresh.kill_when(fresh.has("results/demo/models/generator/.resume-*/state.pt"), *SNAKEMAKE)
+    fresh.kill_when(fresh.has("results/demo/attacks/light-01-*/.resume-*/state.pt"), *SNAKEMAKE)
+    assert "resumed from results/demo/models/generator" in (fresh.path.parent / "background.log").read_text()
+    output = fresh.run(*SNAKEMAKE)
+    assert (
+        worked_on(output) == {"light-01-fast-random-160"}
+        and "resumed from results/demo/attacks/light-01" in output
+    )
+    assert_same_results(fresh, finished)
+
+
+def test_a_download_survives_a_kill_and_becomes_a_mirror(fresh):
+    first, second, hold = b"first" * 1000, b"second" * 1000, threading.Event()
+    with serving() as server:
+        server.replies = {
+            "/a": [Reply(first)],
+            "/b": [Reply(second[:2000], length=len(second), hold=hold), Reply(second)],
+        }
+        toy = f'Source("mnist", (Remote("a", "{server.url}/a"), Remote("b", "{server.url}/b")))'
+        fresh.append(
+            "src/bugfool/datasets/catalogue.py",
+            f'from bugfool.datasets.source import Remote, Source\nSOURCES = {{"mnist": {toy}}}\n',
+        )
+        fresh.kill_when(lambda: "/b" in server.requests, *SNAKEMAKE, "mirror")
+        hold.set()
+        fresh.run(*SNAKEMAKE, "mirror")
+        assert server.requests == ["/a", "/b", "/b"]
+    assert len(list(fresh.path.glob("mirror/models/*/model.safetensors"))) == 3
+
+    fresh.env |= {"BUGFOOL_MIRROR": "mirror", "HF_HUB_OFFLINE": "1", "HF_HOME": str(fresh.path / "no hub")}
+    fresh.run(*SNAKEMAKE, "fetch")
+    fresh.run("dvc", "repro", "pipelines/data/dvc.yaml:data@mnist")
+    assert (fresh.path / "data/mnist/b").read_bytes() == second and fresh.has(
+        "data/models/*/model.safetensors"
+    )()
+
+    (fresh.path / "mirror/mnist/b").write_bytes(b"other")
+    (fresh.path / "mirror/mnist/SHA256SUMS").write_text(f"{hashlib.sha256(b'other').hexdigest()}  b\n")
+    fresh.run("dvc", "repro", "pipelines/data/dvc.yaml:data@mnist")
+    assert (fresh.path / "data/mnist/b").read_bytes() == b"other" and not (
+        fresh.path / "data/mnist/a"
+    ).exists()
+
+
+@pytest.mark.parametrize(
+    ("params", "name"), [({"sede": 1}, "sede"), ({"tasks": -1}, "tasks"), ({"scale": "huge"}, "scale")]
+)
+def test_bad_params_stop_before_any_job(fresh, params, name):
+    fresh.set(params)
+    assert f"params.yaml: {name}: " in fresh.run(*SNAKEMAKE, ok=False)
+    assert not (fresh.path / "results").exists()
+
+
+def test_a_dry_run_lists_the_papers_whole_grid(tmp_path):
+    checkout = Checkout.create(tmp_path / "a checkout", {})
+    checkout.env["HF_HUB_OFFLINE"] = "1"
+    planned = checkout.planned("--config", "scale=paper")
+    assert len(planned["attack"]) == 660 and "inception-49-paper-random-32" in planned["attack"]
+    assert not (checkout.path / "data").exists()
+
+
+def test_too_few_moths_stop_the_run_and_name_the_other_data_set(fresh, mirror):
+    if (mirror / "costa_rica_moths/images").exists():
+        pytest.skip("this mirror has the Costa Rica photographs")
+    fresh.env["BUGFOOL_MIRROR"] = str(mirror)
+    assert "moths: eu" in fresh.run(*SNAKEMAKE, "models", "--config", "moths=costa_rica", ok=False)
+    assert not fresh.has("results/demo/models/generator/model.safetensors")()
