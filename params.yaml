@@ -10,6 +10,16 @@ sizes: [32, 64, 128]
 tasks: null # a number replaces the task count of every picture experiment
 moths: null # costa_rica or eu replaces the scale's own
 train_on: false # true trains `fast` with `random` on until its success rate levels off
+texture: # the change that `fast` makes to a moth
+  rate: 0.1
+  momentum: 0.8
+  colour: 0.5
+  shading: 0.75
+  first_epsilon: 0.02
+  epsilon_growth: 0.0014
+  max_epsilon: 0.18
+  hit_rate: 0.2
+  reserve: 100
 
 checkpoint_seconds: 60
 

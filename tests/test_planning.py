@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 from bugfool import InputError
+from bugfool.core.settings import TextureSettings
 from bugfool.planning import code
 from bugfool.planning.params import read_params
 from bugfool.planning.plan import Plan
@@ -30,6 +31,10 @@ def changed(before, after):
 
 
 ANALYSES = {"naturalness", "relocation", "gradcam", "heatmap", "tables", "figures"}
+
+
+def test_the_workflow_and_the_command_share_their_defaults():
+    assert read_params(PARAMS).texture == TextureSettings()
 
 
 def test_the_papers_grid():
@@ -133,6 +138,7 @@ def test_a_result_made_anew_brings_its_analyses_with_it():
         ({"sede": 1}, "sede"),
         ({"scale": "huge"}, "scale"),
         ({"sizes": [0]}, "sizes"),
+        ({"experiments": ["inception"]}, "experiments"),
         ({"sizes": []}, "sizes"),
         ({"tasks": 5}, "tasks"),
         ({"scale": "paper", "sizes": [48]}, "sizes"),

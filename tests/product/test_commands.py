@@ -133,6 +133,7 @@ def test_untargeted_inside_a_mask(attack, tmp_path):
     mask.save(tmp_path / "mask.png")
     assert attack("--mask", tmp_path / "mask.png", target=["--untargeted"]) == 0
     result = bugfool.load_result(tmp_path / "out")
+    assert result.first_prediction().index == int(rows(tmp_path / "out/examples.csv")[0]["class"]) != 0
     assert result.record.target is None and (result.attacked() == result.overlay.scenes)[..., :18].all()
 
 
@@ -158,7 +159,8 @@ def test_a_folder_gets_a_summary_and_survives_a_broken_picture(attack, folder, t
 
 
 def test_one_patch_is_scored_on_pictures_that_it_did_not_see(attack, run, folder, tmp_path):
-    assert attack("--universal", "--placement", "pepg", image=folder) == 0
+    (folder / "empty.jpg").touch()
+    assert attack("--universal", "--placement", "pepg", image=folder) == 0 and "empty.jpg" in run.err
     held_out = record(tmp_path / "out")["held_out"]
     assert len(list(tmp_path.glob("out/inputs/*"))) == 3 and held_out["pictures"] == 1 and "unseen" in run.out
     assert run("verify", tmp_path / "out", *TOY) == 0

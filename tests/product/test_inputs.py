@@ -111,7 +111,7 @@ def test_a_float_clip_past_full_scale_is_turned_down(tmp_path):
     assert np.abs(as_clip(tmp_path / "loud.wav", EAR).numpy() / 32768 - hum(level=1)).max() < 0.01
 
 
-@pytest.mark.parametrize("suffix", ["wav", "flac"])
+@pytest.mark.parametrize("suffix", ["wav", "flac", "mp3", "aiff"])
 @pytest.mark.parametrize("kept", [0, 20, 0.5])
 def test_a_truncated_sound_is_refused(tmp_path, suffix, kept):
     soundfile.write(path := tmp_path / f"cut.{suffix}", hum(), 16000)

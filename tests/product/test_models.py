@@ -115,3 +115,11 @@ def test_a_timm_model_with_own_weights(file, tmp_path):
     assert torch.allclose(loaded(pictures), model((pictures - 0.5) / 0.5), atol=1e-5)
     with pytest.raises(InputError, match="class count"):
         bugfool.load_image_classifier("test_resnet", weights=tmp_path / file, classes=4)
+
+
+def test_verify_gives_a_one_channel_model_the_luma_of_a_colour_result(classifier, picture, quick, tmp_path):
+    bugfool.save_result(bugfool.attack_image(classifier, picture, 1, **quick), tmp_path)
+    grey, seen = ImageClassifier(ToyNet((1, SIDE, SIDE)), SIDE, channels=1), []
+    grey.module.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0]))
+    bugfool.verify(tmp_path, grey)
+    assert np.abs(seen[0][0, 0].numpy() * 255 - np.asarray(Image.open(picture).convert("L"))).max() < 1.01

@@ -97,3 +97,13 @@ def test_too_few_moths_stop_the_run_and_name_the_other_data_set(fresh, mirror):
     fresh.env["BUGFOOL_MIRROR"] = str(mirror)
     assert "moths: eu" in fresh.run(*SNAKEMAKE, "models", "--config", "moths=costa_rica", ok=False)
     assert not fresh.has("results/demo/models/generator/model.safetensors")()
+
+
+@pytest.mark.parametrize("as_mirror", [False, True])
+def test_a_fetch_never_deletes_files_that_a_user_put_in_its_folder(fresh, as_mirror):
+    (folder := fresh.path / "data/mnist").mkdir(parents=True)
+    (folder / "SHA256SUMS").write_text("mine")
+    # An empty mirror, so that nothing could be downloaded if the guard failed.
+    fresh.env["BUGFOOL_MIRROR"] = "data" if as_mirror else "no mirror"
+    assert "move the" in fresh.run(*SNAKEMAKE, "fetch_mnist", ok=False)
+    assert (folder / "SHA256SUMS").read_text() == "mine"

@@ -22,14 +22,14 @@ use rule step as weights with:
     threads: 1
 
 
+# Fetch every data set and model into mirror/, for a cluster without internet.
 rule mirror:
-    """Fetch every data set and model into mirror/, for a cluster without internet."""
     input:
         files(SCHEDULE.wanted(PLAN.fetches("mirror"))),
 
 
+# Fetch what this scale needs into data/.
 rule fetch:
-    """Fetch what this scale needs into data/."""
     input:
         files(SCHEDULE.of("data")),
 

@@ -42,10 +42,10 @@ use rule step as figures with:
         runtime=minutes(10, 30),
 
 
+# Draw the figures again from the results as they are: no GPU, data set or model.
 rule redraw:
     log:
         f"{LOGS}/redraw.log",
-    """Draw the figures again from the results as they are: no GPU, data set or model."""
     localrule: True
     conda:
         "../envs/bugfool.yaml"

@@ -30,7 +30,7 @@ def grad_cam(classifier: ImageClassifier, picture: Tensor) -> Tensor:
 
 def mass_under_patches(result: Result, cam: Tensor) -> dict[str, float]:
     """The share of the map that the silhouettes cover: as placed, and at random places."""
-    _, patches, poses, _ = result.examples
+    _, patches, poses, *_ = result.examples
     stencil = Paste(torch.zeros_like(result.overlay.scenes[:1]), result.overlay.size)
     silhouettes = torch.cat([torch.ones_like(patches[:, :3]), patches[:, 3:] / 255], dim=1)
 

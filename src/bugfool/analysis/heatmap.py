@@ -15,7 +15,7 @@ def confidence_map(result: Result, classifier: Classifier, stride: int = 1) -> p
     """
     tuned, device = classifier.tuned, classifier.device
     overlay, goal = result.overlay.copy_on(device), result.goal.to(device)
-    scene, patch, pose, _ = (column[:1].to(device) for column in result.examples)
+    scene, patch, pose, *_ = (column[:1].to(device) for column in result.examples)
     x, y, angle = pose[0].tolist()
     height, width = overlay.scenes.shape[-2:]
     xs, ys = torch.arange(x % stride, width, stride), torch.arange(y % stride, height, stride)

@@ -2,7 +2,6 @@
 
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import torch
 from torch import Tensor
@@ -49,19 +48,20 @@ def attack_audio(
     settings = checked_settings(snr=snr, examples=examples, seed=seed, max_passes=max_passes)
     index = None if target is None else find_class(classifier.labels, target)
     samples, rate = as_clip(clip, classifier), classifier.rate
-    description: dict[str, Any] = {"source": str(disguise or "VB100"), "variant": "fast"}
 
     source: Disguise
     clips = torch.zeros(0)
+    skipped: dict[str, str] = {}
     if disguise and Path(disguise).suffix.lower() == ".safetensors":
         source = GeneratedSongs(load_wave_generator(Path(disguise), classifier.device), rate)
     else:
-        clips, description["left_out"] = _own_clips(Path(disguise)) if disguise else (_vb100_clips(), {})
+        clips, skipped = _own_clips(Path(disguise)) if disguise else (_vb100_clips(), {})
         source = Recordings(clips, rate)
 
     task = Task.of(classifier, Mix(samples[None], song_length(len(samples), rate), rate), index)
     result = run_attack(task, settings, partial(methods.fast, disguise=source), progress=progress)
-    result.record.disguise = description | {"items": source.items}
+    result.record.disguise = {"source": str(disguise or "VB100"), "variant": "fast", "items": source.items}
+    result.record.left_out = skipped
     if result.record.examples:
         with result.surviving_ctrl_c():
             result.record.natural_share = natural_song_share(result.examples.patches, clips, rate)

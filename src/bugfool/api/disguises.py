@@ -53,12 +53,13 @@ class PictureDisguise:
         self.path, self.device = path or SHIPPED_GENERATOR, device
         self.description: dict[str, Any] = {"source": str(path) if path else "moths", "items": None}
         self.cutouts: Tensor | None = None
+        self.left_out: dict[str, str] = {}
         self.references: dict[str, Tensor] = {}
         if self.path.suffix.lower() == ".safetensors":
             self.references = stored_references(self.path)
         else:
-            self.cutouts, rejected = read_cutouts(self.path)
-            self.description |= {"items": len(self.cutouts), "left_out": rejected}
+            self.cutouts, self.left_out = read_cutouts(self.path)
+            self.description["items"] = len(self.cutouts)
         can_judge = bool(self.references) or (self.description["items"] or 0) >= FEWEST_ITEMS
         # Loaded now, so that a missing download does not come to light after a long attack.
         try:

@@ -7,6 +7,7 @@ from typing import Unpack
 import torch
 from torch import Tensor
 
+from bugfool.api.disguises import left_out
 from bugfool.api.images import Attacker, ImageOptions, Target
 from bugfool.api.inputs import PathLike
 from bugfool.attack.result import Result
@@ -52,10 +53,15 @@ def attack_universal(
             f"{folder} holds {len(paths):,} pictures, past the limit of {MAX_UNIVERSAL_PICTURES:,}"
         )
     attacker = Attacker(classifier, target, {"placement": "random", **options})
-    scenes, mask = [], None
+    scenes, mask, unreadable = [], None, {}
     for path in paths:
-        scene, mask = attacker.read(path)
+        try:
+            scene, mask = attacker.read(path)
+        except InputError as error:
+            unreadable[path] = str(error)
+            continue
         scenes.append(scene)
+    skipped = left_out(Path(folder), "picture", len(scenes), unreadable)
     # A copy of a picture must not be both seen and unseen.
     scenes = list({scene.numpy().tobytes(): scene for scene in scenes}.values())
     usable = (~attacker.task(scenes, mask).already_met()).nonzero()[:, 0]
@@ -66,6 +72,7 @@ def attack_universal(
     unseen = max(1, len(shuffled) // 4)
 
     result = attacker.attack(attacker.task(shuffled[unseen:], mask))
+    result.record.left_out |= skipped
     if result.record.examples and result.record.status != "interrupted":
         with result.surviving_ctrl_c():
             result.record.held_out = _score(attacker, attacker.task(shuffled[:unseen], mask), result)
@@ -73,7 +80,7 @@ def attack_universal(
 
 
 def _score(attacker: Attacker, task: Task, result: Result) -> dict[str, float]:
-    overlay, (_, patches, poses, _) = task.overlay, result.examples
+    overlay, (_, patches, poses, *_) = task.overlay, result.examples
     roaming = attacker.settings.placement == "random"
     scenes = torch.arange(len(overlay.scenes)).repeat(_HELD_OUT_PLACES if roaming else 1)
     with seeded(attacker.settings.seed, task.classifier.device):

@@ -79,6 +79,7 @@ class Attacker:
             "variant": variant,
             "masked": self.mask is not None,
         }
+        result.record.left_out = dict(self.disguise.left_out)
         with result.surviving_ctrl_c():
             result.record.natural_share = self.disguise.natural_share(result.examples.patches)
         return result

@@ -17,7 +17,7 @@ from bugfool.classifiers.base import Classifier, SoundClassifier
 from bugfool.classifiers.labels import find_class
 from bugfool.classifiers.naming import names_a_function
 from bugfool.core.errors import InputError
-from bugfool.core.pictures import fitted, to_image
+from bugfool.core.pictures import fitted, greyed, to_bytes, to_image
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,8 @@ def verify(
 
     def logits(stored: list[Tensor]) -> Tensor:
         inputs = stored if rate else [fitted(to_image(picture), *model.shape[1:]) for picture in stored]
-        return model.judge(overlay.decode(torch.stack(inputs)))
+        values = overlay.decode(torch.stack(inputs))
+        return model.judge(to_bytes(greyed(values)) / 255 if getattr(model, "channels", 3) == 1 else values)
 
     clean = logits(list(overlay.scenes))
     goal = Goal(clean.argmax(dim=1), targeted=False)

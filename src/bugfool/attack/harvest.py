@@ -18,6 +18,7 @@ class Examples(NamedTuple):
     patches: Tensor
     poses: Tensor
     confidences: Tensor
+    classes: Tensor
 
 
 class Harvest(nn.Module):
@@ -46,8 +47,8 @@ class Harvest(nn.Module):
         self.passes += len(holds)
         if not holds.any():
             return hits.codes[:0]
-        confidences = task.goal.confidence(logits, scenes)
-        verified = Examples(scenes[holds], patches[holds], poses[holds], confidences[holds])
+        confidences, classes = logits.softmax(dim=1).max(dim=1)
+        verified = Examples(*(column[holds] for column in (scenes, patches, poses, confidences, classes)))
 
         plain = overlay.encode(overlay.as_saved(self.untouched(hits.codes[holds]).cpu()))
         needless = task.goal.lead(task.judge(verified.scenes, plain, verified.poses), verified.scenes) > 0
@@ -55,15 +56,19 @@ class Harvest(nn.Module):
         self.controls += len(plain)
         self.control_hits += int(needless.sum())
 
-        for scene, patch, pose, confidence in zip(*(column[~needless] for column in verified), strict=True):
-            digest = hashlib.sha256(patch.numpy().tobytes()).hexdigest()
-            self.found.setdefault(digest, (scene, patch, pose, confidence))
+        kept = Examples(*(column[~needless] for column in verified))
+        for patch, example in zip(kept.patches, zip(*kept, strict=True), strict=True):
+            self.found.setdefault(hashlib.sha256(patch.numpy().tobytes()).hexdigest(), example)
         return hits.codes[holds]
 
     def examples(self) -> Examples:
         if not self.found:
             return Examples(*(torch.zeros(0, dtype=torch.long) for _ in Examples._fields))
         return Examples(*(torch.stack(column) for column in zip(*self.found.values(), strict=True)))
+
+    def class_names(self) -> dict[int, str]:
+        indices = sorted({int(example.classes) for example in map(Examples._make, self.found.values())})
+        return {index: self.task.classifier.labels[index] for index in indices}
 
     def get_extra_state(self) -> tuple:
         return self.found, self.passes, self.controls, self.control_hits

@@ -57,6 +57,7 @@ def run_attack(
         classifier_passes=search.passes,
         seconds=round(notes["seconds"], 3),
         control=harvest.control_hits / harvest.controls if harvest.controls else None,
+        found_classes=harvest.class_names(),
         trained_on=search.method.train_on,
     )
     return Result(
@@ -70,7 +71,8 @@ class _Search:
         self.task, self.method = task, method
         self.batch, self.budget = settings.batch, settings.max_passes
         self.harvest = Harvest(task, method.perturbation, settings.examples)
-        self.step = captured(make_step(task, method, self.batch), task.classifier.device)
+        step = make_step(task, method, self.batch)
+        self.step = captured(step, task.classifier.device) if task.classifier.capturable else step
         self.notes: dict[str, Any] = {
             "iterations": 0,
             "seconds": 0.0,

@@ -40,7 +40,8 @@ class Paste(Overlay):
         # Only a window that holds the patch at any angle is computed.
         rows, columns = self._window(y, height).mT, self._window(x, width)
         right, down = columns + 0.5 - x, rows + 0.5 - y
-        radians = angle.double().deg2rad()  # in float32, the last bit depends on the batch size
+        # Examples are rendered on the CPU, where float32's last bit would depend on the batch size.
+        radians = (angle.double() if angle.is_cpu else angle).deg2rad()
         cos, sin = radians.cos().float(), radians.sin().float()
         grid = torch.stack([cos * right - sin * down, sin * right + cos * down], dim=-1) * 2 / self.size
         layer = F.grid_sample(premultiplied(patches), grid, align_corners=False).flatten(2)

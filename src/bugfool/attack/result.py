@@ -48,9 +48,11 @@ class Record(BaseModel):
     held_out: dict[str, float] | None = None
     target: Prediction | None
     clean: list[Prediction]
+    found_classes: dict[int, str]
     patch_size: int
     model: dict[str, Any]
     disguise: dict[str, Any] = {}
+    left_out: dict[str, str] = {}
     data: dict[str, Any] = {}
     # Plain data, so that a stored result outlives a change to the settings.
     settings: dict[str, Any]
@@ -85,8 +87,12 @@ class Result:
 
     def attacked(self, rows: slice | Tensor = slice(None)) -> Tensor:
         """The examples as they are saved: 8-bit RGB, or 16-bit samples."""
-        scenes, patches, poses, _ = (column[rows] for column in self.examples)
+        scenes, patches, poses, *_ = (column[rows] for column in self.examples)
         return self.overlay.render(scenes, patches, poses) if len(scenes) else self.overlay.scenes[:0]
+
+    def first_prediction(self) -> Prediction:
+        index, confidence = int(self.examples.classes[0]), float(self.examples.confidences[0])
+        return Prediction(index=index, label=self.record.found_classes[index], confidence=confidence)
 
     @contextmanager
     def surviving_ctrl_c(self) -> Iterator[None]:

@@ -42,6 +42,8 @@ def write_result(folder: Path, result: Result, *, packed: bool = False) -> None:
     if not packed:
         table.insert(0, "file", [f"examples/{name}" for name in names])
         table.insert(1, "patch", [f"patches/{name}" for name in names])
+    if not result.record.target:
+        table["class"] = examples.classes.numpy()
     if len(inputs) > 1:
         table["input"] = [inputs[scene] for scene in examples.scenes]
     write_table(folder / "examples.csv", table)
@@ -80,7 +82,10 @@ def read_result(folder: Path) -> Result:
             torch.tensor(table[columns].to_numpy(np.float32))
             for columns in ([*overlay.pose_names], "confidence")
         )
-        examples = Examples(torch.tensor(scenes, dtype=torch.long), patches, poses, confidences)
+        classes = [record.target.index] * len(table) if record.target else table["class"].tolist()
+        examples = Examples(
+            torch.tensor(scenes).long(), patches, poses, confidences, torch.tensor(classes).long()
+        )
         return Result(record, overlay, examples, pd.read_csv(folder / "history.csv"))
 
 

@@ -37,6 +37,8 @@ class Classifier:
             raise InputError(f"the model's input size must be positive, not {shape}")
         self.module, self.shape, self.tune = module, shape, tune
         self.name = name or type(module).__name__
+        self.capturable = tune  # an unknown module may sync with the host, which a CUDA graph forbids
+        self.recurrent = any(isinstance(layer, nn.RNNBase) for layer in module.modules())
         self.recipe: dict[str, Any] | None = None  # the arguments that load it again, if any do
         self._take_placement_from_module()
 
@@ -58,7 +60,7 @@ class Classifier:
     @torch.no_grad()
     def judge(self, inputs: Tensor) -> Tensor:
         """Logits on the CPU, with no shortcut in precision: the verdict that counts."""
-        with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+        with _setting(torch.backends.cudnn.conv, "fp32_precision", "ieee"):  # type: ignore[attr-defined]
             logits = torch.cat([self(chunk.to(self.device)).cpu() for chunk in inputs.split(_JUDGING_BATCH)])
         if logits.isnan().any():
             raise InputError(f"{self.name} returns NaN")
@@ -90,7 +92,9 @@ class Classifier:
             return torch.rand(2, *self.shape).to(self.device)
 
     def _scores(self, inputs: Tensor) -> Tensor:
-        with _evaluating(self.module):
+        # cuDNN has no backward pass for a recurrent layer in eval mode.
+        use_cudnn = torch.backends.cudnn.enabled and not self.recurrent
+        with _evaluating(self.module), _setting(torch.backends.cudnn, "enabled", use_cudnn):
             output = self.module(self.prepare(inputs).to(self.precision))
         if isinstance(output, Mapping):
             output = output["logits"]
@@ -120,7 +124,7 @@ class ImageClassifier(Classifier):
         self.channels = channels
         self.mean, self.std = (torch.tensor(value).float().view(-1, 1, 1) for value in (mean, std))
         if not {len(self.mean), len(self.std)} <= {1, channels} or (self.std <= 0).any():
-            raise InputError(f"mean and std need 1 or {channels} values each, and std must be positive")
+            raise InputError(f"give a mean and a positive std that fit {channels} channel(s): --mean, --std")
         height, width = (size, size) if isinstance(size, int) else size
         super().__init__(module, (3, height, width), labels, name, tune)
         self.mean, self.std = self.mean.to(self.device), self.std.to(self.device)
@@ -167,6 +171,16 @@ def _class_names(labels: Labels, count: int) -> list[str]:
             "give one for each, with no header, comment or background line"
         )
     return names
+
+
+@contextmanager
+def _setting(owner: object, name: str, value: object) -> Iterator[None]:
+    before = getattr(owner, name)
+    setattr(owner, name, value)
+    try:
+        yield
+    finally:
+        setattr(owner, name, before)
 
 
 @contextmanager

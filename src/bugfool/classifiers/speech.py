@@ -78,7 +78,9 @@ def load_speech(path: Path, device: torch.device) -> SoundClassifier:
         network = SpeechNet(len(tensors["first.bias"]))
         network.load_state_dict(tensors)
     channels_last(network).to(device).eval().requires_grad_(False)
-    return SoundClassifier(network, labels=LABELS, name=path.name)
+    classifier = SoundClassifier(network, labels=LABELS, name=path.name)
+    classifier.capturable = True
+    return classifier
 
 
 def _graph_weights(path: Path) -> dict[str, Tensor]:

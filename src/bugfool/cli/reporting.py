@@ -59,7 +59,7 @@ def save_one(result: "Result", out: Path, replace: bool) -> int:
     with deaf_to_ctrl_c():
         save_result(result, out, replace=replace)
     record = result.record
-    list_left_out(record.disguise.get("left_out", {}))
+    list_left_out(record.left_out)
     print(record.summary())
     if held_out := record.held_out:
         print(
@@ -91,6 +91,7 @@ def save_each(attempts: Iterable[tuple[str, "Result | InputError"]], out: Path, 
             # The first result replaces the whole folder; until then an old one stays.
             with deaf_to_ctrl_c(), output_folder(out / folder if saved else out, replace) as draft:
                 write_whole(draft if saved else draft / folder, outcome)
+            list_left_out({} if saved else outcome.record.left_out)
             saved.add(folder.casefold())
             record = outcome.record
             rows.append(

@@ -39,6 +39,9 @@ def resumable(
     if checkpoint.path.exists():
         state = torch.load(checkpoint.path, map_location="cpu", weights_only=True)
         for name, part in parts.items():
+            if isinstance(part, torch.optim.Optimizer):
+                for group in state["parts"][name]["param_groups"]:  # it may come from another kind of device
+                    group["capturable"] = part.defaults["capturable"]
             part.load_state_dict(state["parts"][name])
         notes.update(state["notes"])
         set_random_state(device, state["random"])

@@ -1,5 +1,6 @@
 """Sound in and out. In memory it is a mono tensor, 16-bit or in [-1, 1]."""
 
+import re
 from pathlib import Path
 
 import soundfile
@@ -36,11 +37,11 @@ def open_sound(source: Path, rate: int = RATE) -> Tensor:
 
 
 def _is_cut_off(file: soundfile.SoundFile, frames_read: int) -> bool:
-    """libsndfile reads what is left of a cut-off WAV, and says so only in its log."""
-    data_lines = [line for line in file.extra_info.splitlines() if line.startswith("data :")]
+    """libsndfile reads what is left of a cut-off WAV or AIFF, and says so only in its log."""
+    stated = re.findall(r"^ *(?:data|SSND) : (\d+) \(should be", file.extra_info, re.MULTILINE)
     # A recorder that streams cannot know the length, and writes a placeholder of 2 GiB or more.
-    short = any("should be" in line and 0 < int(line.split()[2]) < 0x7FFF0000 for line in data_lines)
-    return short or frames_read == 0
+    short = any(0 < int(size) < 0x7FFF0000 for size in stated)
+    return short or frames_read <= 0.9 * file.frames  # an MP3's length may be only an estimate
 
 
 def padded(samples: Tensor, length: int) -> Tensor:

@@ -35,9 +35,7 @@ def show_spectrogram(axes: Axes, samples: Tensor, title: str, rate: int = RATE) 
 def show_attack(row: list[Axes], result: Result, heading: str, rate: int = RATE) -> AxesImage:
     """The clean clip, the first chirp alone, and the two together."""
     record, clean = result.record, result.record.clean[0]
-    image = show_spectrogram(
-        row[0], result.overlay.scenes[0], f"clean\n{verdict(clean.label, clean.confidence)}", rate
-    )
+    image = show_spectrogram(row[0], result.overlay.scenes[0], f"clean\n{verdict(clean)}", rate)
     if not record.examples:
         for panel in row[1:]:
             say(panel, "no example", f"{heading}\n")
@@ -46,9 +44,7 @@ def show_attack(row: list[Axes], result: Result, heading: str, rate: int = RATE)
     alone = torch.zeros_like(result.overlay.scenes[0])
     alone[start : start + len(chirp)] = chirp
     show_spectrogram(row[1], alone, f"{heading}\nthe birdsong alone", rate)
-    label = verdict(
-        record.target.label if record.target else "another class", float(result.examples.confidences[0])
-    )
+    label = verdict(result.first_prediction())
     show_spectrogram(row[2], result.attacked(slice(1))[0], f"together\n{label}", rate)
     return image
 

@@ -20,7 +20,7 @@ _RELOCATED = 4
 def show_clean(axes: Axes, result: Result) -> None:
     scene = int(result.examples.scenes[0]) if result.record.examples else 0
     clean = result.record.clean[scene]
-    show(axes, result.overlay.scenes[scene], f"clean\n{verdict(clean.label, clean.confidence)}")
+    show(axes, result.overlay.scenes[scene], f"clean\n{verdict(clean)}")
 
 
 def show_example(axes: Axes, result: Result, heading: str) -> None:
@@ -28,11 +28,10 @@ def show_example(axes: Axes, result: Result, heading: str) -> None:
     if not result.record.examples:
         reason = "already the target" if result.record.status == "already_target" else "no example"
         return say(axes, reason, f"{heading}\n")
-    label = result.record.target.label if result.record.target else "another class"
     return show(
         axes,
         result.attacked(slice(1))[0],
-        f"{heading}\n{verdict(label, float(result.examples.confidences[0]))}",
+        f"{heading}\n{verdict(result.first_prediction())}",
     )
 
 

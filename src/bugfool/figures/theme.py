@@ -12,6 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from torch import Tensor
 
+from bugfool.attack.result import Prediction
 from bugfool.classifiers.labels import short_name
 
 Drawn = tuple[Figure, pd.DataFrame]  # a figure, and the table behind it
@@ -75,5 +76,5 @@ def _bare(axes: Axes, title: str) -> None:
     axes.spines[:].set_visible(False)
 
 
-def verdict(label: str, confidence: float | None) -> str:
-    return f"{short_name(label)[:24]} ({confidence:.0%})"
+def verdict(prediction: Prediction) -> str:
+    return f"{short_name(prediction.label)[:24]} ({prediction.confidence:.0%})"

@@ -50,6 +50,10 @@ class Pretraining(Training):
 class Wgan(Training):
     published: bool
 
+    @property
+    def in_full(self) -> bool:
+        return self.published and self.steps >= 100_000 and self.batch == 64
+
 
 class Budgets(Settings):
     fast: PositiveInt
@@ -145,6 +149,9 @@ class Params(Settings):
         if self.scale not in self.scales:
             raise ValueError(f"scales has no entry for {self.scale}")
         scale = self.current
+        cells = [grid.methods and grid.placements and grid.sizes for grid in self.grids().values()]
+        if not any(cells) and not {"audio", "mnist"} & set(self.experiments):
+            raise ValueError(f"experiments: with these lists, the {self.scale} scale has nothing to run")
         if not scale.real_data and scale.audio.model == "tensorflow":
             raise ValueError("audio.model cannot be tensorflow without real_data")
         for grid in self.grids().values():

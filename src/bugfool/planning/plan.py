@@ -31,7 +31,11 @@ class Plan:
             self._audio()
         if "mnist" in params.experiments:
             self._mnist()
-        facts = {"name": params.scale, "real_data": self.scale.real_data}
+        facts = {
+            "name": params.scale,
+            "real_data": self.scale.real_data,
+            "full_pretraining": self.scale.wgan.in_full,
+        }
         self.tables = self._add("tables", "tables", scale=facts, runs=self.runs, others=self.others)
         self.figures = self._add("figures", "figures", tables=self.tables)
 

@@ -14,9 +14,9 @@ from filelock import FileLock, Timeout
 
 from bugfool.core.checkpoint import Checkpoint
 from bugfool.core.errors import InputError
-from bugfool.core.files import read_json, write_json
+from bugfool.core.files import read_json, visible_entries, write_json
 from bugfool.core.provenance import hardware, versions
-from bugfool.datasets.source import ORIGIN
+from bugfool.datasets.source import ORIGIN, mirrored
 from bugfool.planning.jobs import Job, digest
 from bugfool.planning.params import Params
 from bugfool.planning.plan import Plan
@@ -37,6 +37,8 @@ def main(output: str, params_json: str, gpus: str) -> None:
         torch.set_num_threads(int(cores))
     with ExitStack() as claims:
         device = _claim_gpu(claims) if int(gpus) and torch.cuda.is_available() else torch.device("cpu")
+        if int(gpus) and device.type == "cpu":
+            print("no GPU is visible to this job, so it runs on the CPU", flush=True)
         for job in jobs:
             # Unlike Snakemake's own lock, this one is released when its holder is killed.
             with FileLock(_LOCKS / digest(job.folder.as_posix())):
@@ -66,6 +68,8 @@ def _run(job: Job, device: torch.device, checkpoint_seconds: float) -> None:
         raise InputError(f"{stale[0]} was changed by another run; run the workflow again")
     # Named by the key, so that only the same work resumes from it, and unknown to Snakemake.
     scratch = job.folder / f".resume-{job.key}"
+    if job.source:
+        _spare_others_files(job.folder)
     scratch.mkdir(parents=True, exist_ok=True)
     for entry in sorted(job.folder.iterdir(), key=lambda path: not path.name.startswith("key-")):
         if entry != scratch:
@@ -90,6 +94,18 @@ def _run(job: Job, device: torch.device, checkpoint_seconds: float) -> None:
     write_json(job.folder / PROVENANCE, provenance)
     job.key_file.touch()
     shutil.rmtree(scratch)
+
+
+def _spare_others_files(folder: Path) -> None:
+    """A fetch empties its folder first, which must not hit a mirror or data that a user put there."""
+    mirror = mirrored(Path(*folder.parts[1:]).as_posix(), required=False)
+    if mirror and mirror.resolve() == folder.resolve():
+        raise InputError(
+            f"{folder} is both the mirror and the place to fetch into; move the mirror elsewhere"
+        )
+    ours = (folder / PROVENANCE).exists() or any(folder.glob(".resume-*"))
+    if folder.exists() and visible_entries(folder) and not ours:
+        raise InputError(f"{folder} holds files that bugfool did not fetch; move them, or see BUGFOOL_MIRROR")
 
 
 if __name__ == "__main__":

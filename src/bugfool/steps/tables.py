@@ -7,8 +7,8 @@ from typing import Any
 import pandas as pd
 
 from bugfool.analysis import listening
-from bugfool.analysis.claims import PAPER_SIGN_ITERATIONS, PAPER_SIGN_SECONDS, claims_table
-from bugfool.analysis.summary import Run, analysis_table, attacks_table, cells_table
+from bugfool.analysis.claims import PAPER_SIGN_ITERATIONS, PAPER_SIGN_SECONDS, PAPER_TASKS, claims_table
+from bugfool.analysis.summary import Run, analysis_table, attacks_table, cells_table, imagenet_runs
 from bugfool.core.files import read_json, write_json
 from bugfool.core.tables import write_table
 from bugfool.steps.workspace import Workspace
@@ -27,6 +27,7 @@ def run(work: Workspace, scale: dict[str, Any], runs: list[Run], others: dict[st
         return pd.read_csv(others[name] / "table.csv") if name in others else pd.DataFrame(columns=columns)
 
     attacks = attacks_table(runs)
+    attacks["full_budget"] &= (attacks.method != "paper") | scale["full_pretraining"]
     cells = cells_table(attacks)
     scores = {
         name: read_json(others[job] / "metrics.json") for job, name in _CLASSIFIERS.items() if job in others
@@ -73,6 +74,7 @@ def _caveats(real_data: bool, data: dict[str, Any], attacks: pd.DataFrame) -> st
     caveats = {
         "stand-in data": not real_data,
         "subsets or unofficial copies of the data": not all(origin["official"] for origin in data.values()),
+        "a subset of the tasks": 0 < imagenet_runs(attacks).task.nunique() < PAPER_TASKS,
         "cut budgets": not attacks.full_budget.all(),
     }
     return ", ".join(caveat for caveat, applies in caveats.items() if applies)
