@@ -13,8 +13,9 @@ include: "workflow/rules/report.smk"
 rule all:
     default_target: True
     input:
-        files(SCHEDULE.of(RESULTS)),
-        ancient(REPORT_FILES),
+        SCHEDULE.of(RESULTS),
+        TABLE_FILES,
+        REPORT_FILES,
     message:
         f"Done. Report: {RESULTS}/report.html"
 

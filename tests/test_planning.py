@@ -131,6 +131,12 @@ def test_a_result_made_anew_brings_its_analyses_with_it():
     shutil.rmtree("results/demo/attacks/light-00-fast-random-64")
     assert pending() == {"attack", "naturalness", "relocation"}
 
+    for marker in (Path(file) for file in Schedule(plan).of("results") if not Path(file).exists()):
+        marker.parent.mkdir(parents=True)
+        marker.touch()
+    Schedule(plan).remove_stale_markers()
+    assert pending() == {"attack", "naturalness", "relocation"}
+
 
 @pytest.mark.parametrize(
     ("overrides", "name"),

@@ -17,6 +17,10 @@ def test_a_second_repro_does_nothing(finished):
     assert "Nothing to be done" in finished.run(*SNAKEMAKE)
 
 
+def test_forcing_a_finished_job_hides_no_other_work(finished):
+    assert "attack" in finished.planned("--forcerun", "weights", "--config", "tasks=3")
+
+
 def test_a_result_records_where_it_came_from(finished):
     record = json.loads(
         (finished.path / "results/demo/attacks/light-00-fast-random-160/result.json").read_text()
@@ -37,12 +41,16 @@ def test_a_clone_recomputes_nothing_and_redraws_without_models(clone, finished):
     clone.run("snakemake", "redraw", "--cores", "1")
     figure = "results/demo/figures/fig04_success.png"
     assert (clone.path / figure).read_bytes() == (finished.path / figure).read_bytes()
-    assert not (clone.path / "data").exists()
+    assert not clone.has("data/*/*")()
 
 
 def test_edits_rerun_what_they_touch_and_nothing_else(clone):
     clone.append("src/bugfool/attack/loop.py", "# a comment\n")
     assert clone.planned() == {}
+    attack = clone.path / "results/demo/attacks/light-01-fast-random-160"
+    attack.rename(clone.path / "aside")
+    assert (planned := clone.planned()).keys() == AFTER_ATTACKS and planned["attack"] == {attack.name}
+    (clone.path / "aside").rename(attack)
     (clone.path / "results/demo/figures/fig06_examples.png").unlink()
     assert clone.planned().keys() == {"figures"}
     clone.append("src/bugfool/figures/charts.py", "EDITED = True\n")

@@ -30,7 +30,8 @@ def test_the_workflow_completes_on_slurm_and_a_cancelled_job_resumes(slurm, tmp_
     checkout.env["PATH"] = f"{slurm / 'bin'}:{checkout.env['PATH']}"
 
     def jobs(*states):
-        lines = checkout.run("squeue", "--noheader", *states, "--format", "%i|%k|%b|%m|%l").splitlines()
+        fields = "JobID:|,Comment:|,tres-per-job:|,MinMemory:|,TimeLimit:"
+        lines = checkout.run("squeue", "--noheader", *states, "--Format", fields).splitlines()
         return [line.split("|") for line in lines]
 
     process = checkout.start(*SNAKEMAKE, "--profile", "slurm")

@@ -15,7 +15,7 @@ use rule step as samples with:
 
 use rule step as naturalness with:
     output:
-        done=temp(f"{BATCHES}/naturalness/{{key}}"),
+        done=f"{BATCHES}/naturalness/{{key}}",
     log:
         f"{LOGS}/naturalness/{{key}}.log",
     resources:
@@ -27,7 +27,7 @@ use rule step as naturalness with:
 
 use rule step as song_naturalness with:
     output:
-        done=temp(f"{BATCHES}/song_naturalness/{{key}}"),
+        done=f"{BATCHES}/song_naturalness/{{key}}",
     log:
         f"{LOGS}/song_naturalness/{{key}}.log",
     resources:
@@ -39,7 +39,7 @@ use rule step as song_naturalness with:
 
 use rule step as relocation with:
     output:
-        done=temp(f"{BATCHES}/relocation/{{key}}"),
+        done=f"{BATCHES}/relocation/{{key}}",
     log:
         f"{LOGS}/relocation/{{key}}.log",
     resources:
@@ -51,7 +51,7 @@ use rule step as relocation with:
 
 use rule step as heatmap with:
     output:
-        done=temp(f"{BATCHES}/heatmap/{{key}}"),
+        done=f"{BATCHES}/heatmap/{{key}}",
     log:
         f"{LOGS}/heatmap/{{key}}.log",
     resources:
@@ -63,7 +63,7 @@ use rule step as heatmap with:
 
 use rule step as gradcam with:
     output:
-        done=temp(f"{BATCHES}/gradcam/{{key}}"),
+        done=f"{BATCHES}/gradcam/{{key}}",
     log:
         f"{LOGS}/gradcam/{{key}}.log",
     resources:

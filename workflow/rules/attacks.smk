@@ -39,7 +39,7 @@ use rule step as audio_tasks with:
 
 use rule step as attack with:
     output:
-        done=temp(f"{BATCHES}/attack/{{key}}"),
+        done=f"{BATCHES}/attack/{{key}}",
     log:
         f"{LOGS}/attack/{{key}}.log",
     resources:
@@ -51,7 +51,7 @@ use rule step as attack with:
 
 use rule step as audio_attack with:
     output:
-        done=temp(f"{BATCHES}/audio_attack/{{key}}"),
+        done=f"{BATCHES}/audio_attack/{{key}}",
     log:
         f"{LOGS}/audio_attack/{{key}}.log",
     resources:

@@ -16,6 +16,7 @@ try:
     PARAMS = workflow_params(config, in_cluster_job=workflow.remote_exec)
     PLAN = Plan(PARAMS)
     SCHEDULE = Schedule(PLAN)
+    SCHEDULE.remove_stale_markers()
 except InputError as error:
     raise WorkflowError(str(error)) from None
 
@@ -42,8 +43,10 @@ wildcard_constraints:
 
 
 def files(paths):
-    """Key files decide by their names, so their times are ignored."""
-    return [path if path.startswith(BATCHES) else ancient(path) for path in paths]
+    """A finished job's key file decides by its name, so its time is ignored."""
+    return [
+        ancient(path) if path in SCHEDULE.finished_files else path for path in paths
+    ]
 
 
 def upstream(wildcards):

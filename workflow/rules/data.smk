@@ -25,13 +25,13 @@ use rule step as weights with:
 # Fetch every data set and model into mirror/, for a cluster without internet.
 rule mirror:
     input:
-        files(SCHEDULE.wanted(PLAN.fetches("mirror"))),
+        SCHEDULE.wanted(PLAN.fetches("mirror")),
 
 
 # Fetch what this scale needs into data/.
 rule fetch:
     input:
-        files(SCHEDULE.of("data")),
+        SCHEDULE.of("data"),
 
 
 # fetch_mnist and the like, for DVC's stages.
@@ -42,4 +42,4 @@ for job in PLAN.fetches("data"):
             name:
                 f"fetch_{job.folder.name}"
             input:
-                files(SCHEDULE.wanted([job])),
+                SCHEDULE.wanted([job]),

@@ -111,4 +111,4 @@ use rule step as wavegan with:
 
 rule models:
     input:
-        files(SCHEDULE.of(f"{RESULTS}/models")),
+        SCHEDULE.of(f"{RESULTS}/models"),

@@ -29,7 +29,8 @@ use rule step as tables with:
 
 use rule step as figures with:
     input:
-        ancient([PLAN.tables.key_file, *TABLE_FILES]),
+        files(SCHEDULE.inputs(PLAN.figures.key)),
+        ancient(TABLE_FILES),
     output:
         done=PLAN.figures.key_file,
         report=REPORT_FILES,

@@ -38,6 +38,7 @@ class Schedule:
         for job in plan.jobs.values():
             if job.is_done() and all(before.source or before in self._done for before in job.upstream):
                 self._done.add(job)
+        self.finished_files = {str(job.key_file) for job in self._done}
 
     def wanted(self, jobs: Iterable[Job]) -> list[str]:
         """The files to ask for, so that these jobs get done."""
@@ -53,11 +54,21 @@ class Schedule:
             if job not in self._done or before in self._done
         )
 
-    def of(self, *folders: str) -> list[str]:
-        """The files to ask for, so that every job under these folders gets done."""
+    def of(self, folder: str) -> list[str]:
+        """The files for a target rule, so that every job under `folder` gets done.
+
+        They include the data that is there. Should Snakemake rerun a job for a reason of its own,
+        it looks no further than ancient files allow, and would take the target for done.
+        """
+        jobs = self.plan.jobs.values()
         return self.wanted(
-            job for job in self.plan.jobs.values() if any(map(job.folder.is_relative_to, folders))
+            job for job in jobs if job.folder.is_relative_to(folder) or (job.source and job in self._done)
         )
+
+    def remove_stale_markers(self) -> None:
+        """A marker from an earlier run must not vouch for results that were replaced since."""
+        for marker in {marker for job, marker in self._markers.items() if job not in self._done}:
+            marker.unlink(missing_ok=True)
 
 
 def _batches(jobs: list[Job], size: int) -> Iterable[list[Job]]:

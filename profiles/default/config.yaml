@@ -1,3 +1,4 @@
+# Snakemake reads this by itself, because it lies beside the Snakefile.
 # A result's key is in its file name, so nothing else may trigger a rerun.
 rerun-triggers: [mtime]
 # A key file is made last, so one that exists is never incomplete.
