@@ -1,0 +1,29 @@
+"""What a release stored must open in every later one. The samples in stored/ are never remade."""
+
+from pathlib import Path
+
+import pytest
+import torch
+
+import bugfool
+from bugfool.core.weights import load_tensors, save_tensors
+from tests.toys import ToyEar
+
+STORED = Path(__file__).parent / "stored" / "format-1"
+
+
+@pytest.mark.parametrize("name", ["picture", "packed", "sound"])
+def test_format_1_opens_whole(name, classifier):
+    result = bugfool.load_result(STORED / name)
+    assert result.record.examples == len(result.examples.patches) == 2 and len(result.history)
+    assert bugfool.verify(
+        STORED / name, bugfool.SoundClassifier(ToyEar()) if name == "sound" else classifier
+    ).holds
+
+
+def test_weights_of_another_kind_or_a_newer_format_are_refused(tmp_path):
+    save_tensors(path := tmp_path / "a.safetensors", "judge", {"a": torch.ones(1)}, format=2)
+    with pytest.raises(bugfool.InputError, match="not a generator"):
+        load_tensors(path, "generator")
+    with pytest.raises(bugfool.InputError, match="newer bugfool"):
+        load_tensors(path, "judge")
