@@ -47,8 +47,8 @@ scales:
       clips: 2
       examples: 10
       passes: {fast: 600, paper: 60}
-      snr: 20
-      snr_sweep: [10, 30]
+      snr: 5 # the stand-in model is far harder to fool than the real one
+      snr_sweep: [0, 10, 20]
       model: trained
       birds: recordings
       classifier: {width: 8, steps: 150, batch: 16}

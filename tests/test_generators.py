@@ -38,6 +38,14 @@ def test_a_pinned_moth_is_cut_from_a_plain_ground(ground):
     assert (cutout[:3, solid].float().median(1).values - torch.tensor([110, 70, 40])).abs().max() < 3
 
 
+def test_a_jpeg_on_a_perfectly_even_ground_gets_no_halo(tmp_path):
+    image = Image.new("RGB", (200, 200), (235, 230, 220))
+    ImageDraw.Draw(image).ellipse((40, 20, 160, 180), (70, 140, 40))
+    image.save(tmp_path / "leaf.jpg")
+    cutout = cut_out(Image.open(tmp_path / "leaf.jpg"))
+    assert (cutout[2, cutout[3] > 128] > 180).float().mean() < 0.06
+
+
 def test_only_moths_must_be_symmetric():
     lopsided = photograph([(40, 20), (40, 160), (200, 160)])
     assert cut_out(lopsided)[3].max() == 255

@@ -88,7 +88,7 @@ def cells_table(attacks: pd.DataFrame) -> pd.DataFrame:
 
 def pooled(runs: pd.DataFrame, share: str) -> float:
     """A share over all examples of these runs, not over the runs."""
-    measured = runs.dropna(subset=share)
+    measured = runs[runs.examples > 0].dropna(subset=share)
     return (
         (measured[share] * measured.examples).sum() / measured.examples.sum()
         if len(measured)

@@ -10,7 +10,7 @@ _SAFE_LEAD = 1e-3
 _BATCH = 500
 
 
-def carlini_wagner(model: nn.Module, inputs: Tensor, labels: Tensor, steps: int = 300) -> Tensor:
+def carlini_wagner(model: nn.Module, inputs: Tensor, labels: Tensor, steps: int = 120) -> Tensor:
     """The nearest misclassified input found for each input, or the input itself if none was."""
     chunks = zip(inputs.split(_BATCH), labels.split(_BATCH), strict=True)
     return torch.cat([_attack(model, chunk, classes, steps) for chunk, classes in chunks])

@@ -53,21 +53,22 @@ def _bars(axes: Axes, runs: pd.DataFrame, measure: str, stated: Stated) -> list[
             mean, low, high = _bootstrap(cell[measure].to_numpy(float), np.asarray(weights, float))
             axes.bar(x, mean, 0.9 * width, color=series_colour(method, placement))
             axes.vlines(x, low, high, color="0.2", linewidth=1)
-            if not mean > 0:
-                text = "0" if mean == 0 else "no success"
-                axes.annotate(
-                    text,
-                    (x, 0),
-                    (0, 6),
-                    textcoords="offset points",
-                    ha="center",
-                    rotation=90 * (mean != 0),
-                    fontsize=7,
-                )
             # The paper's number stands by its own method, or by `fast` where that ran alone.
             value = stated.get((placement, size)) if method == runs.method.max() else None
             if value is not None:
-                axes.plot(x - width / 2, value, **PAPER_MARK)
+                axes.plot(x, value, **PAPER_MARK)
+            if not mean > 0:
+                text, turn = ("0", 0) if mean == 0 else ("no success", 90)
+                clear_of_mark = (x, value if value and value < 0.5 else 0)
+                axes.annotate(
+                    text,
+                    clear_of_mark,
+                    (0, 6),
+                    textcoords="offset points",
+                    ha="center",
+                    rotation=turn,
+                    fontsize=7,
+                )
             place = {"variant": group.variant.iloc[0], "placement": placement, "size": size}
             cells.append(
                 {**place, "tasks": len(cell), "mean": mean, "low": low, "high": high, "paper": value}

@@ -119,7 +119,7 @@ def _relocated(results: Results, placement: str) -> Drawn:
         row[0].set_ylabel(f"{variant}, {placement}", fontsize=8)
         measured = rates[rates.run.isin(runs.run)]
         for panel in row:
-            say(panel, "no success" if len(measured) else "no example")
+            say(panel, "works nowhere else" if len(measured) else "no example")
         if measured.empty:
             continue
         run = measured.run[measured.success.idxmax()]

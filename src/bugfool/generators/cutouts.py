@@ -16,6 +16,7 @@ from bugfool.core.pictures import open_picture, to_tensor
 
 SIDE = 128
 _WORKING_SIDE = 96
+_PLAIN = 2.0  # the spread of a border, in 8-bit levels
 
 
 def cut_out_all(paths: Sequence[Path], *, moths: bool) -> tuple[Tensor, dict[Path, str]]:
@@ -58,7 +59,12 @@ def _foreground(picture: Image.Image) -> np.ndarray:
     cv2.setRNGSeed(0)  # GrabCut starts from k-means
     inside = (3, 3, width - 6, height - 6)
     cv2.grabCut(small, labels, inside, np.zeros((1, 65)), np.zeros((1, 65)), 3, cv2.GC_INIT_WITH_RECT)
-    opened = cv2.morphologyEx(labels & 1, cv2.MORPH_OPEN, np.ones((3, 3), np.uint8))
+    found = labels & 1
+    border = np.concatenate([small[0], small[-1], small[:, 0], small[:, -1]])
+    if border.std(axis=0).max() < _PLAIN:
+        # On so even a ground, GrabCut takes the faintest blur or JPEG ringing for the object.
+        found &= np.abs(small - np.median(border, axis=0)).max(axis=2) > 10 * _PLAIN
+    opened = cv2.morphologyEx(found, cv2.MORPH_OPEN, np.ones((3, 3), np.uint8))
     outlines, _ = cv2.findContours(opened, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
     if not outlines:
         raise InputError("nothing stands out from the background")

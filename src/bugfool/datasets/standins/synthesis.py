@@ -64,15 +64,15 @@ def _spoken(spelling: str, random: np.random.Generator) -> np.ndarray:
 
 
 def birdsong(count: int) -> np.ndarray:
-    """Recordings of two seconds, each with one phrase of repeated, sweeping whistles."""
+    """Recordings of two seconds, each with one phrase of repeated, sweeping calls."""
     random = np.random.default_rng(0)
-    recordings = random.normal(size=(count, 2 * _RATE)) * 2e-2
+    recordings = random.normal(size=(count, 2 * _RATE)) * 4e-2
     for recording in recordings:
         along = np.linspace(0, 1, random.integers(700, 2400))
-        low, high = random.uniform(900, 4200, 2)
-        trill = random.uniform(0, 400) * np.sin(2 * np.pi * random.uniform(1, 6) * along)
+        low, high = random.uniform(0.7, 1.3, 2) * np.exp(random.uniform(np.log(400), np.log(2000)))
+        trill = random.uniform(0, 0.2) * low * np.sin(2 * np.pi * random.uniform(1, 6) * along)
         phase = np.cumsum(low + (high - low) * along + trill) * 2 * np.pi / _RATE
-        note = (np.sin(phase) + 0.2 * np.sin(phase / 2)) * np.hanning(len(along))
-        for start in range(10_000, 21_000, len(note) + random.integers(100, 900)):
+        note = sum(np.sin(k * phase) * random.uniform(0.1, 0.5) for k in (1, 2, 3)) * np.hanning(len(along))
+        for start in range(8_000, 23_000, len(note) + random.integers(100, 900)):
             recording[start : start + len(note)] += note * random.uniform(0.3, 0.6)
     return recordings.astype(np.float32)
