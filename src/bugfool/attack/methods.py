@@ -34,8 +34,13 @@ class Method:
 
 
 def for_device(settings: AttackSettings, device: torch.device) -> AttackSettings:
-    """Fill in the batch and the budget. A CPU gains nothing from a large batch, and wastes passes."""
-    batch = settings.batch or (16 if device.type == "cuda" else 2)
+    """Fill in the batch and the budget.
+
+    A CPU gains nothing from a large batch. Nor does `fast` at one place, on any device: a texture
+    that must suit more draws at once is stronger, and far less natural.
+    """
+    large = device.type == "cuda" and (settings.method, settings.placement) != ("fast", "pepg")
+    batch = settings.batch or (16 if large else 2)
     return settings.model_copy(update={"batch": batch, "max_passes": settings.max_passes or 2500 * batch})
 
 

@@ -14,7 +14,7 @@ Untargeted = Annotated[bool, Option("--untargeted", help="Aim for any class but 
 Examples = Annotated[int, Option(help="How many distinct examples to find.")]
 Seed = Annotated[int, Option(help="The same seed gives the same result on a CPU.")]
 MaxPasses = Annotated[
-    int | None, Option(help="The budget, in classifier passes. Default: 5,000 on a CPU, 40,000 on CUDA.")
+    int | None, Option(help="The budget, in classifier passes. Default: 5,000; 40,000 with a large batch.")
 ]
 Device = Annotated[
     str | None, Option(metavar="NAME", help="cpu, cuda, cuda:1, ... Default: CUDA if present.")
