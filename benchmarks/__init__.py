@@ -1,0 +1,1 @@
+"""Timings. `python -m benchmarks --help` lists them; docs/performance.md has the current figures."""

@@ -1,0 +1,47 @@
+"""Run benchmarks, and write their tables and figure to results/benchmarks."""
+
+from pathlib import Path
+from typing import Annotated
+
+import pandas as pd
+import typer
+
+from benchmarks import comparison, digits, interfaces
+from bugfool.core.device import choose_device
+from bugfool.core.names import DEFAULT_MODEL
+from bugfool.core.provenance import hardware
+from bugfool.core.tables import write_table
+
+OUT = Path("results", "benchmarks")
+SUITES = ["attacks", "steps", "ingredients", "art-rates", "digits", "interfaces"]
+
+
+def main(
+    suites: Annotated[
+        list[str] | None, typer.Argument(help=f"Any of {', '.join(SUITES)}. Default: all.")
+    ] = None,
+    model: str = DEFAULT_MODEL,
+    task: Annotated[list[int] | None, typer.Option(help="NIPS-17 tasks, from 1. Default: 26 to 28.")] = None,
+    size: int = 128,
+    examples: int = 100,
+    placement: str = "pepg",
+    contender: Annotated[list[str] | None, typer.Option(help="fast, paper or ART. Default: all.")] = None,
+    seconds: Annotated[float, typer.Option(help="A run is cut short after this long.")] = 600,
+) -> None:
+    setup = comparison.Setup(model, task or [26, 27, 28], size, examples, placement, seconds)
+    tables = {
+        "attacks": lambda: comparison.contest(setup, contender or ["fast", "paper", "ART"], OUT),
+        "steps": lambda: comparison.step_times(setup),
+        "ingredients": lambda: comparison.ingredients(setup),
+        "art-rates": lambda: comparison.art_rates(setup),
+        "digits": digits.carlini_wagner_against_foolbox,
+        "interfaces": interfaces.time_interfaces,
+    }
+    for suite in suites or SUITES:
+        table: pd.DataFrame = tables[suite]()
+        write_table(OUT / f"{suite}.csv", table.assign(**hardware(choose_device())))
+        print(f"\n{suite}, on {hardware(choose_device())}\n{table.round(3).to_string(index=False)}")
+
+
+if __name__ == "__main__":
+    typer.run(main)

@@ -1,0 +1,71 @@
+"""IBM's Adversarial Robustness Toolbox as a contender: an unconstrained disc at random places."""
+
+import copy
+import time
+
+import numpy as np
+import torch
+from art.attacks.evasion import AdversarialPatchPyTorch
+from art.estimators.classification import PyTorchClassifier
+from torch import Tensor
+
+from bugfool import ImageClassifier
+
+
+class _Enough(Exception):
+    pass
+
+
+def run_art(
+    classifier: ImageClassifier,
+    scene: Tensor,
+    target: int,
+    size: int,
+    examples: int,
+    limit: float,
+    rate: float,
+    batch: int,
+) -> tuple[dict[str, float], Tensor]:
+    """The costs, and the last patch as 8-bit RGBA.
+
+    The rule is kinder than bugfool's own: each hit in training counts, unverified and with no control.
+    """
+    model, costs = copy.deepcopy(classifier.module), {"examples": 0, "passes": 0, "seconds": 0.0}
+    estimator = PyTorchClassifier(
+        model,
+        torch.nn.CrossEntropyLoss(),
+        classifier.shape,
+        len(classifier.labels),
+        clip_values=(0, 1),
+        preprocessing=tuple(value.flatten().cpu().numpy() for value in (classifier.mean, classifier.std)),
+        device_type="gpu" if classifier.device.type == "cuda" else "cpu",
+    )
+    scale = size / classifier.shape[1]
+    attack = AdversarialPatchPyTorch(
+        estimator,
+        scale_min=scale,
+        scale_max=scale + 1e-6,
+        learning_rate=rate,
+        max_iter=10**9,
+        batch_size=batch,
+        patch_shape=(3, size, size),
+        verbose=False,
+    )
+    began = time.perf_counter()
+
+    def count(_module: object, _inputs: object, logits: Tensor) -> None:
+        costs["passes"] += len(logits)
+        costs["examples"] = min(examples, costs["examples"] + int((logits.argmax(dim=1) == target).sum()))
+        costs["seconds"] = time.perf_counter() - began
+        if costs["examples"] == examples or costs["seconds"] > limit:
+            raise _Enough
+
+    model.register_forward_hook(count)
+    torch.manual_seed(0)
+    np.random.seed(0)
+    try:
+        attack.generate((scene / 255).expand(batch, -1, -1, -1).numpy().copy(), np.full(batch, target))
+    except _Enough:
+        along = torch.linspace(-1, 1, size)
+        disc = (along**2 + along[:, None] ** 2 <= 1)[None]
+    return costs, (torch.cat([attack._patch.detach().cpu(), disc])[None] * 255).round().byte()

@@ -1,0 +1,94 @@
+"""Whole commands and library calls, on small inputs and on ten times as much."""
+
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import pandas as pd
+from PIL import Image
+from skimage import data
+
+import bugfool
+from bugfool.analysis.heatmap import confidence_map
+from bugfool.analysis.relocation import relocate
+from bugfool.api.models import cached
+from bugfool.datasets import moths
+from bugfool.generators.cutouts import cut_out_all
+
+LIGHT = "mobilenetv3_small_100.lamb_in1k"
+
+
+# A child inherits its parent's peak memory, so a small process stands in between.
+_MEASURE = """
+import resource, subprocess, sys, time
+began = time.perf_counter()
+subprocess.run(sys.argv[1:], check=True, capture_output=True)
+print(time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)
+"""
+
+
+def _command(program: str, *arguments: object) -> dict[str, float]:
+    command = [sys.executable, "-c", _MEASURE, Path(sys.executable).with_name(program), *map(str, arguments)]
+    seconds, peak = map(float, subprocess.check_output(command).split())
+    return {"seconds": seconds, "peak_mib": peak}
+
+
+def _call(function: Callable[[], object]) -> dict[str, float]:
+    began = time.perf_counter()
+    function()
+    return {"seconds": time.perf_counter() - began}
+
+
+def time_interfaces() -> pd.DataFrame:
+    with tempfile.TemporaryDirectory() as name:
+        folder, cat = Path(name), Image.fromarray(data.chelsea())
+        cat.save(folder / "small.jpg")
+        cat.resize((8000, 6000)).save(folder / "large.jpg")
+
+        def attack(picture: str, examples: int) -> dict[str, float]:
+            options = [
+                "--model",
+                LIGHT,
+                "--target",
+                "peacock",
+                "--examples",
+                examples,
+                "--out",
+                folder / f"{picture}{examples}",
+            ]
+            return _command("bugfool", "attack", folder / f"{picture}.jpg", *options)
+
+        patch = folder / "small30/patches/0000.png"
+        rows = {
+            "bugfool --help": _command("bugfool", "--help"),
+            "attack, 30 examples": attack("small", 30),
+            "attack, 300 examples": attack("small", 300),
+            "attack, 30 examples, 48 megapixels": attack("large", 30),
+            "verify, 30 examples": _command("bugfool", "verify", folder / "small30"),
+            "verify, 300 examples": _command("bugfool", "verify", folder / "small300"),
+            "apply, 48 megapixels": _command(
+                "bugfool",
+                "apply",
+                patch,
+                folder / "large.jpg",
+                "--x",
+                99,
+                "--y",
+                99,
+                "--out",
+                folder / "a.png",
+            ),
+            "dry run of scale=paper": _command("snakemake", "--dry-run", "--config", "scale=paper"),
+        }
+        classifier, result = bugfool.load_image_classifier(LIGHT), bugfool.load_result(folder / "small300")
+        rows["save_result, 300 examples"] = _call(partial(bugfool.save_result, result, folder / "again"))
+        rows["relocation, 1,000 places"] = _call(partial(relocate, result, classifier, 100))
+        rows["heatmap, 1,024 places"] = _call(partial(confidence_map, result, classifier, 7))
+    with moths.photographs(cached(moths.EU, "BUGFOOL_MIRROR")) as paths:
+        for count in (50, 500):
+            rows[f"cut-outs, {count} photographs"] = _call(partial(cut_out_all, paths[:count], moths=True))
+    return pd.DataFrame(rows).T.reset_index(names="what")
