@@ -23,9 +23,9 @@ def song_embeddings(sounds: Tensor, rate: int) -> Tensor:
     )
     relative = power / power.amax(dim=(1, 2), keepdim=True).clamp_min(1e-20)
     levels = 10 * relative.clamp_min(10 ** (-_RANGE_DECIBELS / 10)).log10()
-    mean = levels.mean(dim=2)
-    shape = mean - mean.mean(dim=1, keepdim=True)
-    return torch.cat([shape, 2 * levels.std(dim=2), 2 * levels.diff(dim=2).abs().mean(dim=2)], dim=1)
+    # Centred on the middle of the range: song lies mostly below it, and steady noise above.
+    level = levels.mean(dim=2) + _RANGE_DECIBELS / 2
+    return torch.cat([level, 4 * levels.std(dim=2), 2 * levels.diff(dim=2).abs().mean(dim=2)], dim=1)
 
 
 def natural_song_share(patches: Tensor, clips: Tensor, rate: int = RATE) -> float | None:
