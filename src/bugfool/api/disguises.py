@@ -60,7 +60,7 @@ class PictureDisguise:
         else:
             self.cutouts, self.left_out = read_cutouts(self.path)
             self.description["items"] = len(self.cutouts)
-        can_judge = bool(self.references) or (self.description["items"] or 0) >= FEWEST_ITEMS
+        can_judge = bool(self.references) if self.cutouts is None else len(self.cutouts) >= FEWEST_ITEMS
         # Loaded now, so that a missing download does not come to light after a long attack.
         try:
             self.embed = picture_embedder(device) if judge and can_judge else None

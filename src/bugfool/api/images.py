@@ -61,9 +61,8 @@ class Attacker:
     def read(self, picture: Picture) -> tuple[Tensor, Tensor | None]:
         """The picture and the mask, at the classifier's size."""
         image, (_, height, width) = as_image(picture), self.classifier.shape
-        return fitted(image, height, width), None if self.mask is None else as_mask(
-            self.mask, image, height, width
-        )
+        mask = None if self.mask is None else as_mask(self.mask, image, height, width)
+        return fitted(image, height, width), mask
 
     def task(self, scenes: Sequence[Tensor], mask: Tensor | None, size: int | None = None) -> Task:
         overlay = Paste(

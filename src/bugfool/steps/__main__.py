@@ -44,11 +44,18 @@ def main(output: str, params_json: str, gpus: str) -> None:
             with FileLock(_LOCKS / digest(job.folder.as_posix())):
                 if not job.is_done():
                     print(f"{job.rule}: {job.folder}", flush=True)
-                    for after in plan.jobs.values():
-                        if job in after.upstream and not job.source:
-                            after.key_file.unlink(missing_ok=True)
+                    _outdate_what_follows(job, plan)
                     _run(job, device, params.checkpoint_seconds)
     Path(output).touch()
+
+
+def _outdate_what_follows(job: Job, plan: Plan) -> None:
+    """A result made anew may differ from the old one; data fetched anew cannot."""
+    if job.source:
+        return
+    for after in plan.jobs.values():
+        if job in after.upstream:
+            after.key_file.unlink(missing_ok=True)
 
 
 def _claim_gpu(claims: ExitStack) -> torch.device:
