@@ -174,7 +174,7 @@ def _second_opinion(patches: Tensor) -> float | None:
     """The natural share by the same rule on another embedding: a gain must show here too."""
     if not len(patches):
         return None
-    return _second_judge(patches.shape[-1]).passes(_second_embeddings(patches / 255)).double().mean().item()
+    return _second_judge(patches.shape[-1]).natural_share(_second_embeddings(patches / 255))
 
 
 def _over_tasks(

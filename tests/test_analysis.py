@@ -98,7 +98,7 @@ def test_kid_is_zero_only_between_like_samples():
 def share():
     embed = naturalness.picture_embedder(CPU)
     judge = naturalness.picture_judge(naturalness.stored_references(SHIPPED_GENERATOR), 128)
-    return lambda patches: judge.passes(embed(patches)).float().mean()
+    return lambda patches: judge.natural_share(embed(patches))
 
 
 def test_the_judge_tells_moths_from_moth_shapes(share):

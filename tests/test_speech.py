@@ -4,7 +4,7 @@ import soundfile
 import torch
 
 import bugfool
-from bugfool.analysis.song_naturalness import natural_song_share
+from bugfool.analysis.song_naturalness import song_judge
 from bugfool.classifiers.speech import SpeechNet
 from bugfool.datasets import birds, speech_commands
 from bugfool.generators.chirps import clips_from_all
@@ -45,9 +45,10 @@ def test_the_judge_of_sound_passes_birds_and_rejects_noise(mirror):
     known, unseen = clips[::2], Recordings(clips[1::2]).draw(100, 8000)
     white = torch.randn(100, 8000) * unseen.std(dim=1, keepdim=True)
     pink = torch.fft.irfft(torch.fft.rfft(white) / torch.arange(1, 4002).sqrt())
-    assert natural_song_share(unseen, known) > 0.85
-    assert natural_song_share(white, known) < 0.05 and natural_song_share(pink, known) < 0.05
-    assert natural_song_share(unseen, known[:10]) is None
+    natural_share = song_judge(known, unseen.shape[1])
+    assert natural_share(unseen) > 0.85
+    assert natural_share(white) < 0.05 and natural_share(pink) < 0.05
+    assert song_judge(known[:10], unseen.shape[1])(unseen) is None
 
 
 @pytest.mark.parametrize("word", ["yes", "no"])

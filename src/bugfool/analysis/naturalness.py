@@ -43,8 +43,8 @@ class Judge(NamedTuple):
         distances = 1 - F.normalize(embeddings) @ F.normalize(self.references.float()).T
         return distances.topk(_NEIGHBOURS, largest=False).values.mean(dim=1)
 
-    def passes(self, embeddings: Tensor) -> Tensor:
-        return self.scores(embeddings) < self.threshold
+    def natural_share(self, embeddings: Tensor) -> float:
+        return (self.scores(embeddings) < self.threshold).double().mean().item()
 
 
 def picture_embedder(device: torch.device, weights: Path | None = None) -> Embedder:
@@ -76,6 +76,12 @@ def nearest_size(size: int) -> int:
 
 def picture_judge(references: Mapping[str, Tensor], size: int) -> Judge:
     return Judge(**section(references, str(nearest_size(size))))
+
+
+def natural_picture_share(patches: Tensor, references: Mapping[str, Tensor], embed: Embedder) -> float:
+    """Of 8-bit patches."""
+    embeddings = torch.cat([embed(chunk / 255) for chunk in patches.split(64)])
+    return picture_judge(references, patches.shape[-1]).natural_share(embeddings)
 
 
 def kernel_distance(real: Tensor, made: Tensor) -> float:

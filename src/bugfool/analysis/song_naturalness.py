@@ -1,5 +1,7 @@
 """The judge for sound: the same nearest-neighbour rule, on an embedding of texture."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor
 from torchaudio.transforms import MelSpectrogram
@@ -28,11 +30,11 @@ def song_embeddings(sounds: Tensor, rate: int) -> Tensor:
     return torch.cat([level, 4 * levels.std(dim=2), 2 * levels.diff(dim=2).abs().mean(dim=2)], dim=1)
 
 
-def natural_song_share(patches: Tensor, clips: Tensor, rate: int = RATE) -> float | None:
-    """The share that passes for crops of these clips; None if there are too few clips to tell."""
+def song_judge(clips: Tensor, samples: int, rate: int = RATE) -> Callable[[Tensor], float | None]:
+    """Gives the share of sounds that pass for crops of these clips; None if the clips are too few."""
     if len(clips) < FEWEST_ITEMS:
-        return None
+        return lambda _: None
     with seeded(0):
         chosen = clips[torch.randperm(len(clips))[:_MOST_REAL]]
-        real = song_embeddings(cropped(chosen, patches.shape[1], rate), rate)
-    return Judge.of(real).passes(song_embeddings(patches, rate)).double().mean().item()
+        judge = Judge.of(song_embeddings(cropped(chosen, samples, rate), rate))
+    return lambda sounds: judge.natural_share(song_embeddings(sounds, rate))

@@ -6,7 +6,7 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from bugfool.analysis.song_naturalness import natural_song_share
+from bugfool.analysis.song_naturalness import song_judge
 from bugfool.api.disguises import left_out
 from bugfool.api.images import Target
 from bugfool.api.inputs import PathLike, Sound, as_clip, checked_settings
@@ -60,11 +60,11 @@ def attack_audio(
 
     task = Task.of(classifier, Mix(samples[None], song_length(len(samples), rate), rate), index)
     result = run_attack(task, settings, partial(methods.fast, disguise=source), progress=progress)
-    result.record.disguise = {"source": str(disguise or "VB100"), "variant": "fast", "items": source.items}
+    result.record.disguise |= {"source": str(disguise or "VB100"), "items": source.items}
     result.record.left_out = skipped
     if result.record.examples:
         with result.surviving_ctrl_c():
-            result.record.natural_share = natural_song_share(result.examples.patches, clips, rate)
+            result.record.natural_share = song_judge(clips, task.overlay.size, rate)(result.examples.patches)
     return result
 
 

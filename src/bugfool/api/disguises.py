@@ -10,9 +10,9 @@ from torch import Tensor
 
 from bugfool.analysis.naturalness import (
     FEWEST_ITEMS,
+    natural_picture_share,
     nearest_size,
     picture_embedder,
-    picture_judge,
     picture_references,
     stored_references,
 )
@@ -93,5 +93,4 @@ class PictureDisguise:
         size = nearest_size(patches.shape[-1])
         if self.cutouts is not None and f"{size}.threshold" not in self.references:
             self.references |= picture_references(self.cutouts, self.embed, (size,))
-        embeddings = torch.cat([self.embed(chunk / 255) for chunk in patches.split(64)])
-        return picture_judge(self.references, size).passes(embeddings).double().mean().item()
+        return natural_picture_share(patches, self.references, self.embed)

@@ -73,11 +73,7 @@ class Attacker:
     def attack(self, task: Task) -> Result:
         settings = self.settings.model_copy(update={"size": task.overlay.size})
         result = run_attack(task, settings, self.disguise.method, progress=self.progress)
-        variant = "paper (reduced)" if settings.method == "paper" else settings.method
-        result.record.disguise = self.disguise.description | {
-            "variant": variant,
-            "masked": self.mask is not None,
-        }
+        result.record.disguise |= self.disguise.description | {"masked": self.mask is not None}
         result.record.left_out = dict(self.disguise.left_out)
         with result.surviving_ctrl_c():
             result.record.natural_share = self.disguise.natural_share(result.examples.patches)

@@ -34,8 +34,8 @@ class Harvest(nn.Module):
     def gather(self, trials: Trials) -> Tensor:
         """Verify the hits among `trials`, and return the codes of the draws that are used up."""
         hits = trials.select(trials.hits)
-        first_of_each = {code.numpy().tobytes(): row for row, code in enumerate(hits.codes.cpu())}
-        rows = torch.tensor(list(first_of_each.values()), dtype=torch.long)[: self.wanted - len(self.found)]
+        latest_of_each = {code.numpy().tobytes(): row for row, code in enumerate(hits.codes.cpu())}
+        rows = torch.tensor(list(latest_of_each.values()), dtype=torch.long)[: self.wanted - len(self.found)]
         if not len(rows):
             return hits.codes[:0]
         hits = hits.select(rows)

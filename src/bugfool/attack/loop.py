@@ -58,6 +58,7 @@ def run_attack(
         seconds=round(notes["seconds"], 3),
         control=harvest.control_hits / harvest.controls if harvest.controls else None,
         found_classes=harvest.class_names(),
+        disguise={"variant": search.method.variant},
         trained_on=search.method.train_on,
     )
     return Result(

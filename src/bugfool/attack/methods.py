@@ -26,6 +26,7 @@ _ROBUST_EPSILON = 0.1
 
 @dataclass(frozen=True)
 class Method:
+    variant: str  # its name in results and figures
     perturbation: Perturbation
     placement: Placement
     loss: Loss
@@ -65,6 +66,7 @@ def fast(task: Task, settings: AttackSettings, disguise: Disguise) -> Method:
             slots = max(slots, _ROAMING_SLOTS)
         perturbation = Texture(disguise, overlay.size, slots, texture, device, _ROBUST_EPSILON * train_on)
     return Method(
+        "fast",
         perturbation,
         Placement(torch.zeros(len(overlay.pose_names)))
         if roaming
@@ -75,11 +77,12 @@ def fast(task: Task, settings: AttackSettings, disguise: Disguise) -> Method:
     )
 
 
-def paper(task: Task, settings: AttackSettings, game: WassersteinGame) -> Method:
-    """Algorithm 1 with `pepg`, and Equation 4 alone with `random`."""
+def paper(task: Task, settings: AttackSettings, game: WassersteinGame, *, published: bool = False) -> Method:
+    """Algorithm 1 with `pepg`, and Equation 4 alone with `random`. `published` describes the game."""
     weight, confidence = (0.01, 0.05) if isinstance(task.overlay, Mix) else (5.0, 0.0)
     dimensions = len(task.overlay.pose_names)
     return Method(
+        "paper" if published else "paper (reduced)",
         AdversarialGan(game, task.overlay.size, weight),
         PaperPepg(dimensions) if settings.placement == "pepg" else Placement(torch.zeros(dimensions)),
         loss=lambda goal, logits, scenes: (confidence - goal.lead(logits, scenes)).relu(),

@@ -12,6 +12,14 @@ from bugfool.classifiers.base import Classifier
 from bugfool.core.errors import InputError, refusing
 
 
+def logits_as_saved(
+    classifier: Classifier, overlay: Overlay, scenes: Tensor, patches: Tensor, poses: Tensor
+) -> Tensor:
+    """The verdict on stored patches, rendered and rounded as they are when saved."""
+    chunks = zip(scenes.split(16), patches.split(16), poses.split(16), strict=True)
+    return torch.cat([classifier.judge(overlay.decode(overlay.render(*chunk))) for chunk in chunks])
+
+
 @dataclass(frozen=True)
 class Task:
     """The overlay and the goal stay on the CPU, where examples are rendered."""
@@ -32,11 +40,7 @@ class Task:
         return self.goal.lead(self.clean_logits, torch.arange(len(self.clean_logits))) > 0
 
     def judge(self, scenes: Tensor, patches: Tensor, poses: Tensor) -> Tensor:
-        """The logits of stored patches, rendered and rounded as they are when saved."""
-        chunks = zip(scenes.split(16), patches.split(16), poses.split(16), strict=True)
-        return torch.cat(
-            [self.classifier.judge(self.overlay.decode(self.overlay.render(*c))) for c in chunks]
-        )
+        return logits_as_saved(self.classifier, self.overlay, scenes, patches, poses)
 
     @cached_property
     def sensitivity(self) -> Tensor:

@@ -39,9 +39,8 @@ def run(
         if cutouts and wgan:
             game = new_game(cutouts, generator, settings.size, work.device)
             game.load_state_dict(load_tensors(wgan / WEIGHTS, KIND)[0])
-            return methods.paper(task, settings, game)
+            return methods.paper(task, settings, game, published=generator is None)
         assert generator
         return methods.fast(task, settings, Generated(load_generator(generator / WEIGHTS, work.device)))
 
-    variant = "paper (reduced)" if wgan and generator else settings.method
-    attack_and_store(work, Task.of(classifier, overlay, target), settings, build, variant=variant)
+    attack_and_store(work, Task.of(classifier, overlay, target), settings, build)

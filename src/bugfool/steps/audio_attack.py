@@ -46,8 +46,7 @@ def run(
         game = wave_game(clips, details["width"], work.device)
         if not published:  # the paper's WaveGAN has no pretraining
             game.load_state_dict(weights)
-        return methods.paper(task, settings, game)
+        return methods.paper(task, settings, game, published=published)
 
-    variant = "paper (reduced)" if settings.method == "paper" and not published else settings.method
     problem = Task.of(load_model(model, work.device), overlay, target)
-    attack_and_store(work, problem, settings, build, variant=variant, items=None if wavegan else len(clips))
+    attack_and_store(work, problem, settings, build, items=None if wavegan else len(clips))

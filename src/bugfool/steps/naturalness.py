@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from bugfool.analysis.naturalness import picture_embedder, picture_judge, stored_references
+from bugfool.analysis.naturalness import natural_picture_share, picture_embedder, stored_references
 from bugfool.analysis.variety import variety
 from bugfool.attack.result import Result
 from bugfool.core.weights import load_tensors
@@ -22,8 +22,7 @@ def run(work: Workspace, attack: Path, embedder: Path, judge: Path | None) -> No
             load_tensors(judge / WEIGHTS, "judge")[0] if judge else stored_references(SHIPPED_GENERATOR)
         )
         patches = result.examples.patches
-        embeddings = _embedder(work.device, embedder / WEIGHTS)(patches / 255)
-        natural = picture_judge(references, result.overlay.size).passes(embeddings)
-        return pd.DataFrame([{"natural_share": natural.double().mean().item(), **variety(patches)}])
+        share = natural_picture_share(patches, references, _embedder(work.device, embedder / WEIGHTS))
+        return pd.DataFrame([{"natural_share": share, **variety(patches)}])
 
     analyse(work, attack, measure)

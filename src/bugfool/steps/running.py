@@ -20,5 +20,6 @@ def attack_and_store(
     result = run_attack(task, settings, build, checkpoint=work.checkpoint)
     if result.record.status == "interrupted":
         raise KeyboardInterrupt  # half a run must not get its key
-    result.record.data, result.record.disguise = work.data, disguise
+    result.record.data = work.data
+    result.record.disguise |= disguise
     write_result(work.folder, result, packed=True)

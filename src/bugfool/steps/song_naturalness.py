@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 import torch
 
-from bugfool.analysis.song_naturalness import natural_song_share
+from bugfool.analysis.song_naturalness import song_judge
 from bugfool.attack.result import Result
 from bugfool.core.device import seeded
 from bugfool.core.sound import decibels_above
@@ -16,12 +16,13 @@ from bugfool.steps.workspace import Workspace
 
 def run(work: Workspace, attack: Path, chirps: Path) -> None:
     def measure(result: Result) -> pd.DataFrame:
-        patches, clips = result.examples.patches.float(), read_items(chirps)
+        patches = result.examples.patches.float()
+        natural_share = song_judge(read_items(chirps), result.overlay.size)
         with seeded(0):
             noise = torch.randn_like(patches) * patches.square().mean(dim=1, keepdim=True).sqrt()
         row = {
-            "natural_share": natural_song_share(patches, clips),
-            "noise_natural_share": natural_song_share(noise, clips),
+            "natural_share": natural_share(patches),
+            "noise_natural_share": natural_share(noise),
             "snr": decibels_above(result.overlay.scenes, patches).median().item(),
         }
         return pd.DataFrame([row])
