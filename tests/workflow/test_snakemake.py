@@ -3,8 +3,10 @@ import threading
 
 import numpy as np
 import pytest
+import torch
 
 from bugfool.core.files import sha256
+from bugfool.steps.stored import read_items
 from tests.server import Reply, serving
 from tests.workflow.checkout import SNAKEMAKE, Checkout, worked_on
 
@@ -17,6 +19,10 @@ def fresh(tmp_path):
 
 
 def assert_same_results(a, b):
+    # In the order of the work, so that a failure shows where the two runs parted.
+    assert torch.equal(*(read_items(checkout.path / "results/demo/models/cutouts") for checkout in (a, b)))
+    curve = "results/demo/models/generator/curve.csv"
+    assert (a.path / curve).read_text() == (b.path / curve).read_text()
     generator = "results/demo/models/generator/model.safetensors"
     assert sha256(a.path / generator) == sha256(b.path / generator)
     assert len(runs := [run.relative_to(a.path) for run in a.path.glob("results/demo/attacks/*")]) == 2
