@@ -6,7 +6,9 @@ from typing import Annotated
 import pandas as pd
 import typer
 
-from benchmarks import comparison, digits, interfaces
+from benchmarks import digits, interfaces, steps, variants
+from benchmarks.contenders import Setup
+from benchmarks.contest import contest
 from bugfool.core.device import choose_device
 from bugfool.core.names import DEFAULT_MODEL
 from bugfool.core.provenance import hardware
@@ -28,12 +30,12 @@ def main(
     contender: Annotated[list[str] | None, typer.Option(help="fast, paper or ART. Default: all.")] = None,
     seconds: Annotated[float, typer.Option(help="A run is cut short after this long.")] = 600,
 ) -> None:
-    setup = comparison.Setup(model, task or [26, 27, 28], size, examples, placement, seconds)
+    setup = Setup(model, task or [26, 27, 28], size, examples, placement, seconds)
     tables = {
-        "attacks": lambda: comparison.contest(setup, contender or ["fast", "paper", "ART"], OUT),
-        "steps": lambda: comparison.step_times(setup),
-        "ingredients": lambda: comparison.ingredients(setup),
-        "art-rates": lambda: comparison.art_rates(setup),
+        "attacks": lambda: contest(setup, contender or ["fast", "paper", "ART"], OUT),
+        "steps": lambda: steps.step_times(setup),
+        "ingredients": lambda: variants.ingredients(setup),
+        "art-rates": lambda: variants.art_rates(setup),
         "digits": digits.carlini_wagner_against_foolbox,
         "interfaces": interfaces.time_interfaces,
     }

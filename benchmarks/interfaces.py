@@ -16,8 +16,12 @@ import bugfool
 from bugfool.analysis.heatmap import confidence_map
 from bugfool.analysis.relocation import relocate
 from bugfool.api.models import cached
+from bugfool.core.device import choose_device
 from bugfool.datasets import moths
 from bugfool.generators.cutouts import cut_out_all
+from bugfool.generators.disguises import own_samples
+from bugfool.generators.rgba_gan import SHIPPED_GENERATOR, load_generator
+from bugfool.generators.rgba_training import train_generator
 
 LIGHT = "mobilenetv3_small_100.lamb_in1k"
 
@@ -49,25 +53,24 @@ def time_interfaces() -> pd.DataFrame:
         cat.save(folder / "small.jpg")
         cat.resize((8000, 6000)).save(folder / "large.jpg")
 
+        for count in (2, 20):
+            (folder / f"{count} pictures").mkdir()
+            for number in range(count):
+                cat.rotate(number).save(folder / f"{count} pictures/{number}.jpg")
+
         def attack(picture: str, examples: int) -> dict[str, float]:
-            options = [
-                "--model",
-                LIGHT,
-                "--target",
-                "peacock",
-                "--examples",
-                examples,
-                "--out",
-                folder / f"{picture}{examples}",
-            ]
-            return _command("bugfool", "attack", folder / f"{picture}.jpg", *options)
+            source, out = folder / picture, folder / f"{Path(picture).stem}{examples}"
+            options = ["--model", LIGHT, "--target", "peacock", "--examples", examples, "--out", out]
+            return _command("bugfool", "attack", source, *options)
 
         patch = folder / "small30/patches/0000.png"
         rows = {
             "bugfool --help": _command("bugfool", "--help"),
-            "attack, 30 examples": attack("small", 30),
-            "attack, 300 examples": attack("small", 300),
-            "attack, 30 examples, 48 megapixels": attack("large", 30),
+            "attack, 30 examples": attack("small.jpg", 30),
+            "attack, 300 examples": attack("small.jpg", 300),
+            "attack, 30 examples, 48 megapixels": attack("large.jpg", 30),
+            "attack, 2 pictures": attack("2 pictures", 10),
+            "attack, 20 pictures": attack("20 pictures", 10),
             "verify, 30 examples": _command("bugfool", "verify", folder / "small30"),
             "verify, 300 examples": _command("bugfool", "verify", folder / "small300"),
             "apply, 48 megapixels": _command(
@@ -91,4 +94,8 @@ def time_interfaces() -> pd.DataFrame:
     with moths.photographs(cached(moths.EU, "BUGFOOL_MIRROR")) as paths:
         for count in (50, 500):
             rows[f"cut-outs, {count} photographs"] = _call(partial(cut_out_all, paths[:count], moths=True))
+    generator = load_generator(SHIPPED_GENERATOR, choose_device())
+    training = partial(train_generator, generator, own_samples(generator, 16), batch=8)
+    for steps in (4, 40):
+        rows[f"GAN, {steps} steps of 8"] = _call(partial(training, steps=steps))
     return pd.DataFrame(rows).T.reset_index(names="what")

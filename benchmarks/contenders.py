@@ -1,0 +1,78 @@
+"""One run of one attack on one NIPS-17 task. Loading the models is not timed."""
+
+import time
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+from torch import Tensor
+
+from bugfool import load_image_classifier
+from bugfool.analysis.relocation import relocate
+from bugfool.analysis.variety import variety
+from bugfool.api.images import Attacker
+from bugfool.api.models import cached
+from bugfool.attack.task import Task
+from bugfool.datasets import nips17
+
+ART_RATE, ART_BATCH = 0.1, {"cpu": 2, "cuda": 16}  # on a CPU, the best of `art-rates`
+
+Run = tuple[dict[str, Any], Tensor]  # what was measured, and the patches
+
+
+@dataclass(frozen=True)
+class Setup:
+    model: str
+    tasks: list[int]
+    size: int
+    examples: int
+    placement: str
+    seconds: float
+
+
+_classifier = cache(load_image_classifier)
+
+
+def prepared(setup: Setup, number: int, **changes: Any) -> tuple[Attacker, Task]:
+    path, target = nips17.read_tasks(cached(nips17.SOURCE, "BUGFOOL_MIRROR"))[number - 1]
+    options: Any = {"size": setup.size, "examples": setup.examples, "placement": setup.placement}
+    attacker = Attacker(_classifier(setup.model), target, options | changes)
+    attacker.classifier.tuned  # noqa: B018 - part of loading
+    return attacker, attacker.task([attacker.read(path)[0]], None)
+
+
+def ours(setup: Setup, number: int, **changes: Any) -> Run:
+    attacker, task = prepared(setup, number, **changes)
+    deadline = time.monotonic() + setup.seconds
+
+    def stop_at_the_deadline(*_: int) -> None:
+        if time.monotonic() > deadline:
+            raise KeyboardInterrupt
+
+    attacker.progress = stop_at_the_deadline
+    result = attacker.attack(task)
+    record = result.record
+    row = {"examples": record.examples, "passes": record.classifier_passes, "seconds": record.seconds}
+    row |= {"natural_share": record.natural_share, "precision": record.hardware["training_precision"]}
+    if attacker.settings.placement == "random" and record.examples:
+        row["relocated"] = relocate(result, attacker.classifier, examples=10).success.mean()
+    return row | variety(result.examples.patches), result.examples.patches
+
+
+def art(setup: Setup, number: int, rate: float = ART_RATE, batch: int | None = None) -> Run:
+    from benchmarks.art import run_art
+
+    attacker, task = prepared(setup, number)
+    batch = batch or ART_BATCH[task.classifier.device.type]
+    target = int(task.goal.classes[0])
+    costs, patch = run_art(
+        attacker.classifier,
+        task.overlay.scenes[0],
+        target,
+        setup.size,
+        setup.examples,
+        setup.seconds,
+        rate,
+        batch,
+    )
+    return {**costs, "natural_share": attacker.disguise.natural_share(patch), "precision": "float32"}, patch
