@@ -11,14 +11,15 @@ tasks: null # a number replaces the task count of every picture experiment
 moths: null # costa_rica or eu replaces the scale's own
 train_on: false # true trains `fast` with `random` on until its success rate levels off
 texture: # the change that `fast` makes to a moth
-  rate: 0.1
-  momentum: 0.8
-  colour: 0.5
+  rate: 0.01
+  momentum: 0.7
+  colour: 0.6
   shading: 0.75
-  first_epsilon: 0.02
-  epsilon_growth: 0.0014
-  max_epsilon: 0.18
-  hit_rate: 0.2
+  symmetry: 0.7
+  first_epsilon: 0.04
+  epsilon_growth: 0.0025
+  max_epsilon: 0.24
+  hit_rate: 0.3
   reserve: 100
 
 checkpoint_seconds: 60

@@ -4,9 +4,10 @@ import torch
 from PIL import Image, ImageDraw
 
 from bugfool import InputError
+from bugfool.analysis.variety import variety
 from bugfool.core.checkpoint import Checkpoint
 from bugfool.core.device import seeded
-from bugfool.core.pictures import resized
+from bugfool.core.pictures import resized, to_bytes
 from bugfool.generators.chirps import song_clips
 from bugfool.generators.cutouts import cut_out
 from bugfool.generators.disguises import Generated
@@ -68,6 +69,12 @@ def test_draws_are_the_generators_larger_moths():
     chosen, ordinary = Generated(generator).draw(16, 50), generator(0.8 * generator.latents(16))
     assert chosen.shape == (16, 4, 50, 50)
     assert chosen[:, 3].mean() > ordinary[:, 3].mean() + 0.04
+
+
+def test_large_draws_are_more_varied_than_small_ones():
+    moths = Generated(load_generator(SHIPPED_GENERATOR, CPU))
+    large, small = (variety(to_bytes(moths.draw(24, size)))["silhouette_variety"] for size in (128, 32))
+    assert large > small + 0.05
 
 
 def test_the_gradient_penalty_against_hand_calculations():

@@ -26,6 +26,11 @@ class ToyNet(nn.Module):
         return self.linear(self.dropout(inputs.flatten(1)))
 
 
+def stubborn_net():
+    """No patch of 8 px can outweigh its bias."""
+    return ToyNet(scale=0.04)
+
+
 class SeesGreen(nn.Module):
     """Says class 1 if there is a little green, wherever it is."""
 

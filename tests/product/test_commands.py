@@ -167,7 +167,7 @@ def test_one_patch_is_scored_on_pictures_that_it_did_not_see(attack, run, folder
 
 
 def test_the_smallest_size_is_found(attack, run, tmp_path):
-    assert attack("--smallest", "--size", 40, "--max-passes", 100) == 0
+    assert attack("--smallest", "--size", 40, "--max-passes", 300, "--model", "tests.toys:stubborn_net") == 0
     tried = {int(row["patch_size"]): row["status"] for row in rows(tmp_path / "out/summary.csv")}
     smallest = min(size for size, status in tried.items() if status == "solved")
     assert tried[smallest - 8] == "unsolved" and f"worked: {smallest} px" in run.out

@@ -64,10 +64,10 @@ def test_more_tasks_run_alone_and_an_experiment_reruns_only_attacks(clone):
     assert worked_on(clone.run("dvc", "repro")) == {"light-02-fast-random-160"}
     assert "tasks" in clone.run("dvc", "metrics", "diff")
 
-    output = clone.run("dvc", "exp", "run", "-S", "texture.rate=0.3", "-S", "tasks=1")
+    output = clone.run("dvc", "exp", "run", "-S", "texture.rate=0.02", "-S", "tasks=1")
     assert worked_on(output) == {"light-00-fast-random-160"}
     record = json.loads(
         (clone.path / "results/demo/attacks/light-00-fast-random-160/result.json").read_text()
     )
-    assert record["settings"]["texture"]["rate"] == 0.3
+    assert record["settings"]["texture"]["rate"] == 0.02
     assert len((clone.path / "results/demo/tables/attacks.csv").read_text().splitlines()) == 2

@@ -59,7 +59,11 @@ def fast(task: Task, settings: AttackSettings, disguise: Disguise) -> Method:
         texture, slots = settings.texture, settings.batch
         if roaming:
             # Each step sees another place, so its gradient is mostly noise and needs averaging.
-            slower = {"rate": texture.rate * 0.4, "epsilon_growth": texture.epsilon_growth * 0.2}
+            slower = {
+                "rate": texture.rate / 2,
+                "momentum": (1 + 2 * texture.momentum) / 3,
+                "epsilon_growth": texture.epsilon_growth / 5,
+            }
             texture = texture.model_copy(update=slower)
         if train_on:
             # A texture that need suit only the draws in hand is fainter, but not robust.

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from bugfool.attack.markings import as_markings
 from bugfool.attack.perturbation import Draws
 from bugfool.attack.pool import Pool
 from bugfool.core.pictures import premultiplied
@@ -14,13 +15,15 @@ from bugfool.generators.disguises import Disguise
 
 _MAX_TRIES = 100
 _PEAK = 4.0  # of delta, whose root mean square is at most 1
-_TYPICAL_LIGHTNESS = 0.3
+_NOTICEABLE = 0.1  # the strength at which `hit_rate` holds
+_TOP_HIT_RATE = 0.8
 
 
 class Texture(Pool):
-    """Adds epsilon x delta inside each silhouette, more faintly where the draw is dark.
+    """Adds epsilon x delta inside each silhouette, shaped like markings.
 
-    Epsilon rises and falls so that a set share of trials succeed: about the faintest texture that works.
+    Epsilon rises and falls so that a set share of trials succeed. That share is high while the texture
+    is too faint to see, which saves passes, and falls as it grows, which keeps it natural.
     Up to `free_epsilon` it grows unless everything succeeds, which buys a robust patch.
     """
 
@@ -46,22 +49,26 @@ class Texture(Pool):
 
     def changed(self, chosen: Tensor) -> Tensor:
         colour, alpha = self.slots[chosen].split([3, 1], dim=1)
-        lightness = F.avg_pool2d(colour.mean(1, keepdim=True), 7, 1, 3, count_include_pad=False)
-        shade = 1 + self.settings.shading * (lightness / _TYPICAL_LIGHTNESS - 1)
-        delta = torch.lerp(self.delta.mean(1, keepdim=True), self.delta, self.settings.colour)
-        # Fewer pixels must each do more.
-        texture = math.sqrt(128 / self.size) * self.epsilon * shade * delta
+        # Near the limit, an unnatural example is better than none.
+        restraint = (2 - 2 * self.epsilon / self.settings.max_epsilon).clamp(0, 1)
+        texture = self._strength * as_markings(self.delta, colour, self.settings, restraint)
         return torch.cat([(colour + texture).clamp(0, 1), alpha], dim=1)
+
+    @property
+    def _strength(self) -> Tensor:
+        """Fewer pixels must each do more."""
+        return math.sqrt(128 / self.size) * self.epsilon
 
     def learn(self, draws: Draws, losses: Tensor, hits: Tensor) -> None:
         """Steepest descent in a ball: unlike Adam in a box, it spends nothing on idle pixels."""
         (slope,) = torch.autograd.grad(losses.mean(), self.delta)
         self.velocity.mul_(self.settings.momentum).add_(slope / _rms(slope))
-        delta = self.delta.detach()
-        delta.sub_(self.settings.rate * self.velocity / _rms(self.velocity)).clamp_(-_PEAK, _PEAK)
+        step = self.settings.rate / self.epsilon * self.velocity / _rms(self.velocity)
+        delta = self.delta.detach().sub_(step).clamp_(-_PEAK, _PEAK)
         delta.div_(_rms(delta).clamp_min(1))
 
-        wanted = torch.where(self.epsilon < self.free_epsilon, 1.0, self.settings.hit_rate)
+        wanted = (self.settings.hit_rate * _NOTICEABLE / self._strength).clamp_max(_TOP_HIT_RATE)
+        wanted = torch.where(self.epsilon < self.free_epsilon, 1.0, wanted)
         self.epsilon.add_(self.settings.epsilon_growth * (1 - hits.float().mean() / wanted))
         self.epsilon.clamp_(self.settings.first_epsilon, self.settings.max_epsilon)
 

@@ -12,6 +12,7 @@ ExampleCount = Annotated[int, Field(ge=1, le=10_000)]
 Batch = Annotated[int, Field(ge=2, le=1024, multiple_of=2)]  # placements come in mirrored pairs
 Decibels = Annotated[float, Field(ge=-20, le=60)]
 Share = Annotated[float, Field(ge=0, le=1)]
+PositiveShare = Annotated[float, Field(gt=0, le=1)]
 
 
 class Settings(BaseModel):
@@ -21,17 +22,18 @@ class Settings(BaseModel):
 
 
 class TextureSettings(Settings):
-    """The change that `fast` makes to a picture. Epsilon is its root mean square, at 128 px."""
+    """The change that `fast` makes to a picture. docs/method.md explains each field."""
 
-    rate: PositiveFloat = 0.1
-    momentum: Annotated[float, Field(ge=0, lt=1)] = 0.8
-    colour: Share = 0.5
+    rate: PositiveFloat = 0.01
+    momentum: Annotated[float, Field(ge=0, lt=1)] = 0.7
+    colour: Share = 0.6
     shading: Share = 0.75
-    first_epsilon: Share = 0.02
-    epsilon_growth: Share = 0.0014
-    hit_rate: Annotated[float, Field(gt=0, le=1)] = 0.2
+    symmetry: Share = 0.7
+    first_epsilon: PositiveShare = 0.04
+    epsilon_growth: Share = 0.0025
+    max_epsilon: PositiveShare = 0.24
+    hit_rate: PositiveShare = 0.3
     reserve: Annotated[int, Field(ge=1, le=1000)] = 100
-    max_epsilon: Share = 0.18
 
 
 class AttackSettings(Settings):

@@ -1,5 +1,6 @@
 """Sources of untouched draws: a generator, or a finite set of items."""
 
+import math
 from functools import cached_property
 from typing import Protocol
 
@@ -11,8 +12,8 @@ from bugfool.core.pictures import resized, straight, to_bytes
 from bugfool.generators.paper_gan import varied
 from bugfool.generators.rgba_gan import RgbaGenerator
 
-_TRUNCATION = 0.8
-_LATENTS_PER_DRAW = 4
+_TRUNCATION = 0.7
+_CHOICES_AT_128_PX = 3
 
 
 class Disguise(Protocol):
@@ -24,7 +25,10 @@ class Disguise(Protocol):
 
 
 class Generated:
-    """A frozen generator's larger silhouettes, which leave more room for a texture."""
+    """A frozen generator's larger silhouettes, which leave more room for a texture.
+
+    A small patch needs all the room that it can get; a large one can afford variety.
+    """
 
     items: int | None = None
 
@@ -32,8 +36,8 @@ class Generated:
         self.generator = generator
 
     def draw(self, count: int, size: int) -> Tensor:
-        latents = _TRUNCATION * self.generator.latents(count * _LATENTS_PER_DRAW)
-        groups = latents.view(count, _LATENTS_PER_DRAW, -1)
+        choices = math.ceil(_CHOICES_AT_128_PX * (128 / max(size, 32)) ** 2)
+        groups = _TRUNCATION * self.generator.latents(count * choices).view(count, choices, -1)
         largest = groups[torch.arange(count), (groups @ self._towards_larger).argmax(dim=1)]
         return torch.cat([resized(self._render(chunk), size) for chunk in largest.split(8)])
 
