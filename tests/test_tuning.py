@@ -135,3 +135,11 @@ def test_the_captured_loop_runs_on_cuda(medium, method):
     result = run_attack(*build(medium, method, torch.device("cuda")))
     assert result.history.reward.nunique() > 1 or result.record.status != "unsolved"
     assert (medium, method) != ("picture", "fast") or result.record.status == "solved"
+
+
+@pytest.mark.parametrize(
+    ("where", "placement", "batch"), [("cpu", "random", 2), ("cuda", "pepg", 8), ("cuda", "random", 16)]
+)
+def test_the_batch_and_the_budget_follow_the_device(where, placement, batch):
+    filled = methods.for_device(AttackSettings(placement=placement), torch.device(where))
+    assert (filled.batch, filled.max_passes) == (batch, 2500 * batch)

@@ -37,11 +37,11 @@ class Method:
 def for_device(settings: AttackSettings, device: torch.device) -> AttackSettings:
     """Fill in the batch and the budget.
 
-    A CPU gains nothing from a large batch. Nor does `fast` at one place, on any device: a texture
-    that must suit more draws at once is stronger, and far less natural.
+    A CPU gains nothing from a large batch. `fast` at one place keeps to a middling one on CUDA:
+    a texture that must suit more draws at once is stronger, and less natural.
     """
-    large = device.type == "cuda" and (settings.method, settings.placement) != ("fast", "pepg")
-    batch = settings.batch or (16 if large else 2)
+    on_cuda = 8 if (settings.method, settings.placement) == ("fast", "pepg") else 16
+    batch = settings.batch or (on_cuda if device.type == "cuda" else 2)
     return settings.model_copy(update={"batch": batch, "max_passes": settings.max_passes or 2500 * batch})
 
 
