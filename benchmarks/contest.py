@@ -42,6 +42,7 @@ def contest(setup: Setup, contenders: list[str], out: Path) -> pd.DataFrame:
                 row | {"second_judge": second_opinion(patches), "solved": row["examples"] >= setup.examples}
             )
     table = pd.DataFrame(rows)
+    out.mkdir(parents=True, exist_ok=True)
     _draw(table, setup, out / "success_against_naturalness.png")
     return table
 
