@@ -1,5 +1,6 @@
 """A copy of this repository, in which the real commands run."""
 
+import copy
 import os
 import re
 import shutil
@@ -68,7 +69,8 @@ class Checkout:
         content = yaml.load(self.path / "params.yaml")
         for dotted, value in params.items():
             *parents, key = dotted.split(".")
-            (content.mlget(parents) if parents else content)[key] = value
+            # A later key may reach into this value, which other tests share.
+            (content.mlget(parents) if parents else content)[key] = copy.deepcopy(value)
         yaml.dump(content, self.path / "params.yaml")
 
     def append(self, file, text):
