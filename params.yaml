@@ -9,21 +9,27 @@ placements: [pepg, random]
 sizes: [32, 64, 128]
 tasks: null # a number replaces the task count of every picture experiment
 moths: null # costa_rica or eu replaces the scale's own
-train_on: false # true trains `fast` with `random` on until its success rate levels off
-texture: # the change that `fast` makes to a moth
-  rate: 0.01
-  momentum: 0.7
+train_on: false # true trains `fast` with `random` on until a patch works at most places
+texture: # how the change that `fast` makes lies on a moth
   colour: 0.6
   stray_colour: 0.15
   shading: 0.75
   symmetry: 0.7
   last_resort: 1.0
-  first_epsilon: 0.04
-  epsilon_growth: 0.0025
-  max_epsilon: 0.24
-  hit_rate: 0.3
   reserve: 100
-runners: {} # how it trains that change to survive
+runners: # how it trains that change
+  count: 8
+  lap: 4
+  rate: 0.011
+  momentum: 0.85
+  averaging: 0.75
+  smoothing: 0.6
+  first_epsilon: 0.05
+  epsilon_growth: 0.003
+  max_epsilon: 0.3
+  hit_rate: 0.9
+  relief: 0.9
+  deviations: 0.8
 
 checkpoint_seconds: 60
 
@@ -73,6 +79,14 @@ scales:
     moths: eu
     pretraining: {from_shipped: true, steps: 8, batch: 8, kid_samples: 200}
     wgan: {from_shipped: true, resolution: 32, width: 4, steps: 0, batch: 8}
+    inception:
+      model: inception_v3.tv_in1k
+      tasks: 50
+      methods: [fast]
+      placements: [pepg]
+      sizes: [64, 128]
+      examples: 10
+      passes: {fast: 1500, paper: 11000}
     light:
       model: test_resnet.r160_in1k
       tasks: 10

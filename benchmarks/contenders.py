@@ -8,6 +8,7 @@ from typing import Any
 from torch import Tensor
 
 from bugfool import load_image_classifier
+from bugfool.analysis.neighbours import share
 from bugfool.analysis.relocation import relocate
 from bugfool.analysis.variety import variety
 from bugfool.api.images import Attacker, Scene
@@ -80,4 +81,8 @@ def art(setup: Setup, number: int, rate: float = ART_RATE, batch: int | None = N
         rate,
         batch,
     )
-    return {**costs, "natural_share": attacker.disguise.judging.share(patch), "precision": "float32"}, patch
+    return {
+        **costs,
+        "natural_share": share(attacker.disguise.judging.verdicts(patch)),
+        "precision": "float32",
+    }, patch

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from bugfool.api import (
+        Audit,
         ImageClassifier,
         InputError,
         Result,
@@ -14,6 +15,8 @@ if TYPE_CHECKING:
         attack_folder,
         attack_image,
         attack_universal,
+        audit,
+        harden,
         load_image_classifier,
         load_result,
         load_sound_classifier,
@@ -26,6 +29,7 @@ if TYPE_CHECKING:
     )
 
 __all__ = [
+    "Audit",
     "ImageClassifier",
     "InputError",
     "Result",
@@ -35,6 +39,8 @@ __all__ = [
     "attack_folder",
     "attack_image",
     "attack_universal",
+    "audit",
+    "harden",
     "load_image_classifier",
     "load_result",
     "load_sound_classifier",

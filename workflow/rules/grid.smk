@@ -59,6 +59,8 @@ def files_of(run):
 
 
 IMAGENET = ("inception", "light")
+RELOCATED = [name for name in IMAGENET if name in GRIDS and GRIDS[name].relocated_examples]
+MAPPED = [name for name in IMAGENET if name in GRIDS and GRIDS[name].heatmap_stride]
 # The first audio tasks are the paper's own clips; the rest come from the testing list.
 PAPER_CLIPS = range(len(WORDS))
 HEARD_RUNS = audio_runs(PAPER_CLIPS, ["fast", "paper"], AUDIO.snr)

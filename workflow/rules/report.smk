@@ -42,9 +42,9 @@ rule tables:
             [f"{name}-{method}" for name, grid in GRIDS.items() for method in grid.methods]
             + if_run("audio", ["audio"]),
         ),
-        relocation=analysed("relocation", picture_runs(IMAGENET)),
-        gradcam=analysed("gradcam", picture_runs(IMAGENET, placements=["pepg"])),
-        heatmap=analysed("heatmap", picture_runs(IMAGENET, placements=["pepg"], tasks=MAPPED_TASKS)),
+        relocation=analysed("relocation", picture_runs(RELOCATED)),
+        gradcam=analysed("gradcam", picture_runs(MAPPED, placements=["pepg"])),
+        heatmap=analysed("heatmap", picture_runs(MAPPED, placements=["pepg"], tasks=MAPPED_TASKS)),
         mnist=if_run("mnist", rules.digit_attacks.output),
         listening=if_run("audio", rules.listening_summary.output),
         accuracies=expand(f"{RESULTS}/models/{{name}}/metrics.json", name=CLASSIFIERS)

@@ -21,5 +21,5 @@ with running(snakemake) as job:
         else Recordings(read_items(job.input.birds))
     )
     (path, target), settings = read_task(job), job.settings(FastSoundSettings)
-    task = song_task(load_classifier(job), read_sound(path), target, settings.conditions)
+    task = song_task(load_classifier(job), read_sound(path)[None], target, settings.conditions)
     write_attack(job, fast_sound.attack(task, settings, birds, Watch(checkpoint=job.checkpoint)))

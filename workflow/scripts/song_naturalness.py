@@ -6,6 +6,7 @@ from pathlib import Path
 import pandas as pd
 import torch
 
+from bugfool.analysis.neighbours import share
 from bugfool.analysis.song_naturalness import song_judge
 from bugfool.core.device import seeded
 from bugfool.core.sound import decibels_above
@@ -19,10 +20,10 @@ from bugfool.workflow.stored import (
 with running(snakemake) as job:
     judge_of_length, rows = cache(partial(song_judge, read_items(job.input.chirps))), []
     for run, result in runs_with_examples(job.input.results):
-        songs, natural_share = result.examples.patches.float(), judge_of_length(result.overlay.size)
+        songs, judge = result.examples.patches.float(), judge_of_length(result.overlay.size)
         with seeded(0):
             noise = torch.randn_like(songs) * songs.square().mean(dim=1, keepdim=True).sqrt()
         snr = decibels_above(result.overlay.scenes, songs).median().item()
-        rows.append((run, natural_share(songs), natural_share(noise), snr))
+        rows.append((run, *(share(judge(sounds)) if judge else None for sounds in (songs, noise)), snr))
     columns = ["run", "natural_share", "noise_natural_share", "snr"]
     write_table(Path(job.output.table), pd.DataFrame(rows, columns=columns))

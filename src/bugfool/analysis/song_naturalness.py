@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torchaudio.transforms import MelSpectrogram
 
-from bugfool.analysis.neighbours import FEWEST_ITEMS, Neighbours, share, split
+from bugfool.analysis.neighbours import FEWEST_ITEMS, Neighbours, split
 from bugfool.core.device import seeded
 from bugfool.core.sound import RATE
 from bugfool.generators.songs import cropped
@@ -30,11 +30,11 @@ def song_embeddings(sounds: Tensor, rate: int) -> Tensor:
     return torch.cat([level, 4 * levels.std(dim=2), 2 * levels.diff(dim=2).abs().mean(dim=2)], dim=1)
 
 
-def song_judge(clips: Tensor, samples: int, rate: int = RATE) -> Callable[[Tensor], float | None]:
-    """Gives the share of sounds that pass for crops of these clips; None if the clips are too few."""
+def song_judge(clips: Tensor, samples: int, rate: int = RATE) -> Callable[[Tensor], Tensor] | None:
+    """Says whether each sound passes for a crop of these clips. There is none if the clips are too few."""
     if len(clips) < FEWEST_ITEMS:
-        return lambda _: None
+        return None
     with seeded(0):
         chosen = clips[torch.randperm(len(clips))[:_MOST_REAL]]
         judge = Neighbours.of(*split(song_embeddings(cropped(chosen, samples, rate), rate)))
-    return lambda sounds: share(judge.passes(song_embeddings(sounds, rate)))
+    return lambda sounds: judge.passes(song_embeddings(sounds, rate))

@@ -37,9 +37,10 @@ _COLUMNS = [
     ),
     *("full_budget", "official_data", "hardware"),
 ]
-_HEADLINES = [
+HEADLINES = [
     "tasks",
     "solved",
+    "solved_with_none_untouched",
     "natural_share",
     "survival",
     "control",
@@ -128,7 +129,7 @@ def headlines(cells: pd.DataFrame) -> dict[str, dict[str, float]]:
             return f"{cell.experiment}-{cell.method}-{cell.placement}-{cell['size']}"
         return f"audio-{cell.method}" + (f"-{cell.snr_wanted:g}dB" if pd.notna(cell.snr_wanted) else "")
 
-    return {name(cell): cell[_HEADLINES].dropna().to_dict() for _, cell in cells.iterrows()}
+    return {name(cell): cell[HEADLINES].dropna().to_dict() for _, cell in cells.iterrows()}
 
 
 def caveats_of(attacks: pd.DataFrame, real_data: bool, origins: Mapping[str, Any]) -> str:

@@ -8,16 +8,24 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from bugfool.api.judging import PictureJudging
+from bugfool.api.judging import PictureJudging, SongJudging
+from bugfool.api.models import cached
+from bugfool.classifiers.base import SoundClassifier
 from bugfool.core.device import seeded
 from bugfool.core.errors import InputError
 from bugfool.core.files import files_under
 from bugfool.core.pictures import PICTURE_SUFFIXES
+from bugfool.core.sound import SOUND_SUFFIXES
+from bugfool.core.weights import load_tensors, save_tensors
+from bugfool.datasets import birds
+from bugfool.generators.chirps import clips_from_all
 from bugfool.generators.cutouts import cut_out_all
 from bugfool.generators.disguises import CutOuts, Disguise, Generated, own_samples
 from bugfool.generators.distillation import distilled_game
 from bugfool.generators.paper_gan import SHIPPED_WGAN, MothGame, load_moth_game
 from bugfool.generators.rgba_gan import SHIPPED_GENERATOR, load_generator
+from bugfool.generators.songs import GeneratedSongs, Recordings
+from bugfool.generators.wavegan import load_wave_generator
 
 _CRITIC_SAMPLES = 128
 
@@ -71,3 +79,32 @@ class PictureDisguise:
             if self.path == SHIPPED_GENERATOR:
                 return load_moth_game(SHIPPED_WGAN, real, self.device)
             return distilled_game(generator, real)
+
+
+class SoundDisguise:
+    """A WaveGAN, a folder of recordings or one recording; by default, VB100's birds."""
+
+    def __init__(self, path: Path | None, classifier: SoundClassifier, *, judge: bool = True) -> None:
+        self.description: dict[str, Any] = {"source": str(path or "VB100")}
+        self.left_out: dict[str, str] = {}
+        self.source: Disguise
+        clips = None
+        if path and path.suffix.lower() == ".safetensors":
+            self.source = GeneratedSongs(load_wave_generator(path, classifier.device), classifier.rate)
+        else:
+            clips, self.left_out = _own_clips(path) if path else (_vb100_clips(), {})
+            self.source = Recordings(clips, classifier.rate)
+        self.judging = SongJudging(clips, classifier, on=judge)
+
+
+def _own_clips(path: Path) -> tuple[Tensor, dict[str, str]]:
+    clips, rejected = clips_from_all(files_under(path, SOUND_SUFFIXES) if path.is_dir() else [path])
+    return clips, left_out(path, "recording", len(clips), rejected)
+
+
+def _vb100_clips() -> Tensor:
+    folder = cached(birds.SOURCE, "--disguise")
+    if not (file := folder / "clips.safetensors").exists():
+        with birds.recordings(folder) as paths:
+            save_tensors(file, "set of clips", {"clips": clips_from_all(paths)[0]})
+    return load_tensors(file, "set of clips")[0]["clips"]

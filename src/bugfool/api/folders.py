@@ -10,15 +10,13 @@ from torch import Tensor
 from bugfool.api.disguises import left_out
 from bugfool.api.images import Attacker, ImageOptions, Target
 from bugfool.api.inputs import PathLike
-from bugfool.api.ownership import record_in
+from bugfool.api.listing import inputs_in
 from bugfool.api.summaries import Skipped
 from bugfool.attack.result import Result
 from bugfool.attack.task import Task
 from bugfool.classifiers.base import ImageClassifier
 from bugfool.core.device import seeded
 from bugfool.core.errors import InputError
-from bugfool.core.files import visible_entries
-from bugfool.core.pictures import PICTURE_SUFFIXES
 
 MAX_UNIVERSAL_PICTURES = 2000
 _HELD_OUT_PLACES = 20
@@ -28,7 +26,7 @@ def attack_folder(
     classifier: ImageClassifier, folder: PathLike, target: Target, **options: Unpack[ImageOptions]
 ) -> Iterator[tuple[Path, Result | InputError]]:
     """Attack each picture in turn. Whatever is no picture, or cannot be read, yields an error instead."""
-    paths, skipped = _pictures_in(Path(folder))
+    paths, skipped = inputs_in(Path(folder), "picture")
     attacker = Attacker(classifier, target, options)
     yield from ((path, Skipped(reason)) for path, reason in skipped.items())
     for path in paths:
@@ -50,7 +48,7 @@ def attack_universal(
 
     Pictures that get the target without a patch are left out of both parts.
     """
-    paths, skipped = _pictures_in(Path(folder))
+    paths, skipped = inputs_in(Path(folder), "picture")
     if len(paths) > MAX_UNIVERSAL_PICTURES:
         raise InputError(
             f"{folder} holds {len(paths):,} pictures, past the limit of {MAX_UNIVERSAL_PICTURES:,}"
@@ -113,33 +111,3 @@ def _score(attacker: Attacker, task: Task, result: Result) -> dict[str, float]:
         "success": success(patches[:1]),
         "control": success(untouched),
     }
-
-
-def _pictures_in(folder: Path) -> tuple[list[Path], dict[Path, str]]:
-    """The pictures at any depth, and why each other visible entry is skipped."""
-    if not folder.is_dir():
-        raise InputError(f"{folder} is not a folder")
-    entries = dict(_walk(folder))
-    skipped = {path: reason for path, reason in entries.items() if reason}
-    if paths := [path for path in entries if path not in skipped]:
-        return paths, skipped
-    example = "".join(f" ({path}: {reason})" for path, reason in list(skipped.items())[:1])
-    raise InputError(f"{folder} holds no pictures{example}")
-
-
-def _walk(folder: Path) -> Iterator[tuple[Path, str | None]]:
-    try:
-        entries = [(entry, entry.is_dir()) for entry in sorted(visible_entries(folder))]
-    except OSError as error:
-        yield folder, f"cannot be opened: {error.strerror}"
-        return
-    for entry, is_folder in entries:
-        if not is_folder:
-            is_picture = entry.suffix.lower() in PICTURE_SUFFIXES and not entry.is_fifo()
-            yield entry, None if is_picture else "not a kind of picture that bugfool reads"
-        elif entry.is_symlink():
-            yield entry, "a link to a folder"
-        elif record_in(entry):
-            yield entry, "an earlier result"
-        else:
-            yield from _walk(entry)

@@ -10,7 +10,17 @@ import torch
 from torch import Tensor
 
 from bugfool.api.disguises import PictureDisguise
-from bugfool.api.inputs import PathLike, Picture, Size, as_image, as_mask, checked, patch_side, usual_method
+from bugfool.api.inputs import (
+    PathLike,
+    Picture,
+    Size,
+    as_image,
+    as_mask,
+    checked,
+    framing_for,
+    patch_side,
+    usual_method,
+)
 from bugfool.api.models import load_image_classifier
 from bugfool.attack.loop import Progress, Watch
 from bugfool.attack.photo import Photo
@@ -20,7 +30,7 @@ from bugfool.attack.task import Task
 from bugfool.classifiers.base import ImageClassifier
 from bugfool.classifiers.labels import find_class
 from bugfool.core.errors import InputError
-from bugfool.core.framing import Framing
+from bugfool.core.names import DefenceName
 from bugfool.core.settings import (
     ConditionsName,
     FastSettings,
@@ -30,6 +40,7 @@ from bugfool.core.settings import (
     TextureSettings,
     fast_batch,
 )
+from bugfool.defences.defended import Defended
 from bugfool.methods import fast, paper, query
 
 Target = int | str | None  # None asks for any class but the clean one
@@ -46,6 +57,7 @@ class ImageOptions(TypedDict, total=False):
     placement: PlacementName
     method: Literal["fast", "paper", "query"]
     guide: ImageClassifier | str
+    defence: DefenceName
     disguise: PathLike | None
     mask: Picture | None
     seed: int
@@ -72,14 +84,13 @@ class Attacker:
             raise InputError(
                 "wrap the model first, as in ImageClassifier(model, size=224, mean=..., std=...)"
             )
-        self.classifier = classifier
         self.target = None if target is None else find_class(classifier.labels, target)
         self.mask, self.progress = options.get("mask"), options.get("progress")
         self.options = options
-        self.settings = _settings(
-            options, classifier, options.get("method", "fast" if classifier.has_gradient else "query")
-        )
-        guide = options.get("guide")
+        guide, defence = options.get("guide"), options.get("defence")
+        usual = "fast" if classifier.has_gradient and not guide else "query"
+        self.settings = _settings(options, classifier, options.get("method", usual))
+        self.classifier = Defended(classifier, defence, self.settings.size) if defence else classifier
         if guide and not isinstance(self.settings, QuerySettings):
             raise InputError("a guide is for the method query")
         self.guide = load_image_classifier(guide) if isinstance(guide, str) else guide
@@ -94,10 +105,11 @@ class Attacker:
     def read(self, picture: Picture) -> Scene:
         original = partial(self._open, picture) if isinstance(picture, str | Path) else as_image(picture).copy
         image, (_, height, width) = original(), self.classifier.shape
-        # The paper's rule is about one array, and a picture of the input's own size is that array.
-        as_it_is = self.settings.conditions == "exact" and image.size == (width, height)
         photo = Photo(
-            original, image.size, Framing() if as_it_is else self.classifier.framing, (width, height)
+            original,
+            image.size,
+            framing_for(self.classifier, image, self.settings.conditions),
+            (width, height),
         )
         return Scene(
             photo.framing(image, photo.shape), None if self.mask is None else as_mask(self.mask, photo), photo
@@ -110,7 +122,7 @@ class Attacker:
 
     def attack(self, scenes: Sequence[Scene]) -> Result:
         task, settings = self.task(scenes), self.settings
-        if "method" not in self.options and usual_method(task) != settings.method:
+        if "method" not in self.options and settings.method == "fast" and usual_method(task) == "query":
             settings = _settings(self.options | {"size": settings.size}, self.classifier, "query")
         result = self._run(task, settings)
         result.record.disguise |= self.disguise.description | {"masked": self.mask is not None}
@@ -134,7 +146,7 @@ class Attacker:
 
 
 def _settings(options: ImageOptions, classifier: ImageClassifier, method: str) -> PictureMethod:
-    others = {"disguise", "mask", "judge", "progress", "guide"}
+    others = {"disguise", "mask", "judge", "progress", "guide", "defence"}
     stated: dict[str, Any] = {key: value for key, value in options.items() if key not in others}
     stated |= {"size": patch_side(options.get("size", _USUAL_SIZE), classifier), "method": method}
     device_type = classifier.device.type

@@ -1,7 +1,7 @@
 """The natural share: of any patches, and in a result's record, which otherwise says why there is none."""
 
 from collections.abc import Callable
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from pathlib import Path
 
 import numpy as np
@@ -19,12 +19,15 @@ from bugfool.analysis.naturalness import (
 from bugfool.analysis.neighbours import FEWEST_ITEMS, share
 from bugfool.analysis.song_naturalness import song_judge
 from bugfool.attack.result import Result
+from bugfool.classifiers.base import SoundClassifier
 from bugfool.core.device import choose_device
 from bugfool.core.errors import InputError
 from bugfool.core.pictures import to_bytes
 from bugfool.generators.rgba_gan import SHIPPED_GENERATOR
+from bugfool.methods.song import song_length
 
 _LEAST_SIDE = 4
+_TURNED_OFF = "the judge is turned off"
 _NO_REFERENCES = "the generator file holds no references"
 
 
@@ -43,8 +46,8 @@ class PictureJudging:
         if isinstance(disguise, Path):
             lack = None if holds_references(disguise) else _NO_REFERENCES
         else:
-            lack = _too_few(disguise)
-        self.why_not = lack if on else "the judge is turned off"
+            lack = _why_unfit(disguise)
+        self.why_not = lack if on else _TURNED_OFF
         if not self.why_not:
             # Loaded now, so that a missing download does not come to light after a long attack.
             try:
@@ -53,13 +56,11 @@ class PictureJudging:
                 hint = "--no-judge (judge=False) attacks without a natural share"
                 raise InputError(f"{error}. {hint}") from error
 
-    def share(self, patches: Tensor, *, grey: bool = False) -> float | None:
-        if self.why_not or not len(patches):
-            return None
-        return share(PictureJudge(self._references(patches.shape[-1]), self.embed, grey=grey)(patches))
+    def verdicts(self, patches: Tensor, *, grey: bool = False) -> Tensor:
+        return PictureJudge(self._references(patches.shape[-1]), self.embed, grey=grey)(patches)
 
     def record(self, result: Result) -> None:
-        _record(result, self.why_not, partial(self.share, grey=result.record.model["channels"] == 1))
+        _record(result, self.why_not, partial(self.verdicts, grey=result.record.model["channels"] == 1))
 
     def _references(self, side: int) -> dict[str, Tensor]:
         """A file's, for every size; or made from the cut-outs, at this very size."""
@@ -71,24 +72,38 @@ class PictureJudging:
         return self.references
 
 
-def record_song_share(result: Result, clips: Tensor | None, rate: int) -> None:
-    """`clips` are the disguise's recordings; a generator has none."""
-    if clips is None:
-        result.record.not_judged = _NO_REFERENCES
-    else:
-        _record(result, _too_few(clips), lambda songs: song_judge(clips, result.overlay.size, rate)(songs))
+class SongJudging:
+    """Judges against a disguise's recordings. A generator has none."""
+
+    def __init__(self, clips: Tensor | None, classifier: SoundClassifier, *, on: bool = True) -> None:
+        self.clips, self.classifier = clips, classifier
+        self.why_not = (_NO_REFERENCES if clips is None else _why_unfit(clips)) if on else _TURNED_OFF
+
+    def verdicts(self, songs: Tensor) -> Tensor:
+        return self._judge(songs)
+
+    def record(self, result: Result) -> None:
+        _record(result, self.why_not, self.verdicts)
+
+    @cached_property
+    def _judge(self) -> Callable[[Tensor], Tensor]:
+        judge = self.clips is not None and song_judge(
+            self.clips, song_length(self.classifier), self.classifier.rate
+        )
+        assert judge
+        return judge
 
 
-def _record(result: Result, why_not: str | None, measure: Callable[[Tensor], float | None]) -> None:
+def _record(result: Result, why_not: str | None, verdicts: Callable[[Tensor], Tensor]) -> None:
     record = result.record
     record.not_judged = why_not or (None if record.examples else "there is no example")
     if not record.not_judged:
         with result.surviving_ctrl_c():
-            record.natural_share = measure(result.examples.patches)
+            record.natural_share = share(verdicts(result.examples.patches))
         record.not_judged = "judging was interrupted" if record.natural_share is None else None
 
 
-def _too_few(items: Tensor) -> str | None:
+def _why_unfit(items: Tensor) -> str | None:
     if len(items) >= FEWEST_ITEMS:
         return None
     return f"the judge needs a disguise of {FEWEST_ITEMS} items, and this has {len(items)}"

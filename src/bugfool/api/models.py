@@ -10,8 +10,9 @@ from pydantic import ValidationError
 
 from bugfool.api.inputs import PathLike
 from bugfool.classifiers import huggingface
+from bugfool.classifiers.adapters import unadapted
 from bugfool.classifiers.base import ImageClassifier, SoundClassifier
-from bugfool.classifiers.checkpoints import file_and_part
+from bugfool.classifiers.checkpoints import file_and_part, load_weights
 from bugfool.classifiers.kinds import ModelKind, kind_of
 from bugfool.classifiers.naming import Kind, ModelOptions, own_classifier, timm_classifier
 from bugfool.classifiers.onnx_models import onnx_classifier
@@ -40,14 +41,19 @@ def load_image_classifier(
             f"{model} is not an ONNX, torch.export or TorchScript model: give weights as --weights beside "
             "a timm name, and any other model as module:function"
         )
-    if kind != "timm":
-        return _load(str(model), kind, stated, where, ImageClassifier)
-    classifier = timm_classifier(str(model), stated, where)
-    classifier.recipe = {"model": model, **stated.stated("size", "mean", "std", "channels", "crop")}
-    if stated.weights:
+    if kind == "timm":
+        classifier = timm_classifier(str(model), stated, where)
+        classifier.recipe = {"model": model, **stated.stated("size", "mean", "std", "channels", "crop")}
+        classifier.recipe |= {"classes": len(classifier.labels)} if stated.weights else {}
+    else:
+        classifier = _load(
+            str(model), kind, stated.model_copy(update={"weights": None}), where, ImageClassifier
+        )
+        if stated.weights:
+            load_weights(unadapted(classifier.module), classifier.name, stated.weights)
+    if stated.weights and classifier.recipe:
         file, part = file_and_part(stated.weights)
-        weights = f"{file.resolve()}:{part}" if part else str(file.resolve())
-        classifier.recipe |= {"weights": weights, "classes": len(classifier.labels)}
+        classifier.recipe["weights"] = f"{file.resolve()}:{part}" if part else str(file.resolve())
     return classifier
 
 

@@ -9,8 +9,9 @@ from bugfool.api.summaries import SUMMARY, describes
 from bugfool.attack.inventory import RECORD, altered_files, has_checksums
 from bugfool.attack.result import HISTORY_COLUMNS, Record
 from bugfool.attack.store import HISTORY, TABLE, own_files, read_examples_table, read_record, read_result
+from bugfool.auditing.record import AUDIT, Audit
 from bugfool.core.errors import InputError
-from bugfool.core.files import visible_entries
+from bugfool.core.files import sha256, visible_entries, visible_files
 
 OVERVIEW = "overview.png"
 _FORMAT_1_COLUMNS = {"file", "patch", "confidence", "class", "input"}  # and those of the pose
@@ -24,11 +25,23 @@ def record_in(folder: Path) -> Record | None:
         return None
 
 
+def audit_in(folder: Path) -> Audit | None:
+    try:
+        return Audit.model_validate_json((folder / AUDIT).read_bytes())
+    except (ValueError, OSError):
+        return None
+
+
 def strangers(folder: Path) -> Iterator[Path]:
     """What replacing the folder's visible entries would lose, that is not as bugfool wrote it."""
     entries = sorted(visible_entries(folder))
     if record := record_in(folder):
         yield from _strangers_in_result(folder, record, entries)
+        return
+    if audit := audit_in(folder):
+        yield from _unlisted(folder, {AUDIT, *audit.files}, entries)
+        listed = (file for file in visible_files(folder) if file != folder / AUDIT)
+        yield from (f for f in listed if sha256(f) != audit.files.get(f.relative_to(folder).as_posix()))
         return
     summary = folder / SUMMARY
     records = {part.name: found for part in entries if not part.is_symlink() and (found := record_in(part))}
@@ -42,6 +55,12 @@ def strangers(folder: Path) -> Iterator[Path]:
 
 def _strangers_in_result(folder: Path, record: Record, entries: list[Path]) -> Iterator[Path]:
     files = {RECORD, *(record.files if has_checksums(record) else [*own_files(record), OVERVIEW])}
+    yield from _unlisted(folder, files, entries)
+    edited = altered_files(folder, record) if has_checksums(record) else _edited_in_format_1(folder)
+    yield from (folder / name for name in edited if (folder / name).exists())
+
+
+def _unlisted(folder: Path, files: set[str], entries: list[Path]) -> Iterator[Path]:
     folders = {parent.as_posix() for name in files for parent in PurePosixPath(name).parents}
     for entry in entries:
         for path in (entry, *(() if entry.is_symlink() else sorted(entry.rglob("*")))):
@@ -49,8 +68,6 @@ def _strangers_in_result(folder: Path, record: Record, entries: list[Path]) -> I
                 folders if path.is_dir() else files
             ):
                 yield path
-    edited = altered_files(folder, record) if has_checksums(record) else _edited_in_format_1(folder)
-    yield from (folder / name for name in edited if (folder / name).exists())
 
 
 def _edited_in_format_1(folder: Path) -> Iterator[str]:

@@ -40,7 +40,7 @@ class Output:
             )
 
     def save(self, result: Result) -> None:
-        with self._draft() as draft:
+        with self.draft() as draft:
             _write_whole(draft, result)
 
     def add(self, name: str, result: Result) -> None:
@@ -49,7 +49,7 @@ class Output:
         while part.casefold() in self.parts:
             part += "_"
         self.rows.append(result_row(name, part, result.record))
-        with self._draft() as draft:
+        with self.draft() as draft:
             _write_whole(draft / part, result)
             write_summary(draft / SUMMARY, self.rows)
         self.parts.add(part.casefold())
@@ -57,11 +57,12 @@ class Output:
     def pass_over(self, name: str, error: InputError) -> None:
         self.rows.append(error_row(name, error))
         if self.parts:
-            with self._draft() as draft:
+            with self.draft() as draft:
                 write_summary(draft / SUMMARY, self.rows)
 
     @contextmanager
-    def _draft(self) -> Iterator[Path]:
+    def draft(self) -> Iterator[Path]:
+        """An empty folder, whose entries become this one's if the block succeeds."""
         outgoing = [self.folder / SUMMARY] if self.parts else []
         with refusing(f"cannot write {self.folder}", OSError), atomic_entries(self.folder, outgoing) as draft:
             yield draft
@@ -85,6 +86,11 @@ def claimed(folder: Path, replace: bool) -> Iterator[Output]:
     check_writable(folder)
     with sole_writer(folder, folder / ".bugfool.lock"):
         yield Output(folder, replace)
+
+
+def check_apart(inputs: Path, out: Path) -> None:
+    if inputs.resolve().is_relative_to(out.resolve()) or out.resolve().is_relative_to(inputs.resolve()):
+        raise InputError(f"{inputs} and {out} must not lie one inside the other; choose another --out")
 
 
 def check_writable(folder: Path) -> None:

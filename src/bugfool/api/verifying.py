@@ -28,6 +28,7 @@ from bugfool.classifiers.labels import find_class
 from bugfool.core.errors import InputError, refusing
 from bugfool.core.files import visible_entries
 from bugfool.core.pictures import fitted, greyed, open_picture, to_bytes, to_image
+from bugfool.defences.defended import Defended
 
 _CONFIDENCE_TOLERANCE = 0.01  # other hardware rounds differently
 _INPUTS_AT_ONCE = 16
@@ -47,7 +48,10 @@ def verify(
     for name, record in records.items():
         if (recipe := json.dumps(record.model["recipe"], sort_keys=True)) not in models:
             models[recipe] = classifier or _own_model(record, device)
-        parts[name] = _verify_result(folder / name, record, models[recipe], own=classifier is None)
+        model = models[recipe]
+        if defence := record.model.get("defence"):
+            model = Defended(model, defence, record.model["defended_size"])
+        parts[name] = _verify_result(folder / name, record, model, own=classifier is None)
     return parts[""] if "" in parts else totals(parts, faults)
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cached_property
 from typing import NamedTuple
 
 import cv2
@@ -14,7 +14,7 @@ from bugfool.attack.conditions import EXACT, Conditions
 from bugfool.attack.overlay import Overlay
 from bugfool.attack.photo import Photo
 from bugfool.core.jitter import blurred, uniform
-from bugfool.core.jpeg import SoftJpeg, through_jpeg
+from bugfool.core.jpeg import soft_jpeg, through_jpeg
 
 _ZOOM = 1.15
 _TURN = 5.0  # degrees
@@ -57,7 +57,7 @@ class Camera(Conditions):
         grid = torch.stack([x / depth * 2 / width, y / depth * 2 / height], dim=-1)
         pictures = F.grid_sample(pictures, grid, padding_mode="reflection", align_corners=False)
         pictures = _exposed(blurred(pictures, shot.blur), shot)
-        return overlay.as_saved(_soft_jpeg(pictures.device)(pictures, shot.quality))
+        return overlay.as_saved(soft_jpeg(pictures.device)(pictures, shot.quality))
 
     def view(self, overlay: Overlay, scenes: Tensor, patches: Tensor, poses: Tensor) -> Tensor:
         pictures = overlay.encode(self._stuck_on(overlay, scenes, overlay.decode(patches), poses))
@@ -137,8 +137,3 @@ def _resampled(picture: Tensor, homography: Tensor, blur: Tensor) -> Tensor:
         borderMode=cv2.BORDER_REFLECT,
     )
     return torch.from_numpy(cv2.GaussianBlur(pixels, (5, 5), max(0.1, float(blur)))).permute(2, 0, 1)
-
-
-@cache
-def _soft_jpeg(device: torch.device) -> SoftJpeg:
-    return SoftJpeg().to(device)

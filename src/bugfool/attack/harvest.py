@@ -31,8 +31,9 @@ class Harvest(nn.Module):
         self.task, self.wanted, self.budget = task, wanted, budget
         self.untouched = perturbation.untouched
         self.found: dict[str, tuple[Tensor, ...]] = {}
-        # One candidate as saved, in its views and from its photo, and its untouched draw as saved.
-        self.cost = (2 if task.conditions.is_exact else 3 + _VIEWS) * task.meter.most_for(1)
+        one_pass = task.meter.most_for(1)
+        self.cost_of_views = 0 if task.conditions.is_exact else (_VIEWS + 1) * one_pass  # with its photo
+        self.cost = 2 * one_pass + self.cost_of_views  # of a candidate, and its untouched draw as saved
 
     @property
     def spare(self) -> int:
@@ -46,30 +47,31 @@ class Harvest(nn.Module):
             return candidates.codes[:0]
         scenes, patches, poses, codes, *_ = candidates.select(torch.tensor(rows))
         scenes, poses = scenes.cpu(), poses.cpu()
-        changed, holds = self._verify(scenes, patches, poses, untouched=False)
-        if holds.any():
-            plain, suffices = self._verify(
-                scenes[holds], self.untouched(codes[holds]), poses[holds], untouched=True
-            )
-            for row, changed_row in enumerate(holds.nonzero()[:, 0]):
-                self._keep(plain, row) if suffices[row] else self._keep(changed, int(changed_row))
+        changed, plain = (
+            self.task.overlay.encode(self.task.overlay.as_saved(each.cpu()))
+            for each in (patches, self.untouched(codes))
+        )
+        examples, holds = self._verify(scenes, changed, poses)
+        examples.untouched.copy_((changed == plain).flatten(1).all(dim=1))
+        if len(doubtful := (holds & ~examples.untouched).nonzero()[:, 0]):
+            controls, suffices = self._verify(scenes[doubtful], plain[doubtful], poses[doubtful])
+            for column, control in zip(examples, controls, strict=True):
+                column[doubtful[suffices]] = control[suffices]
+        for row in holds.nonzero()[:, 0]:
+            self._keep(examples, int(row))
         return codes[holds]
 
-    def _verify(
-        self, scenes: Tensor, patches: Tensor, poses: Tensor, *, untouched: bool
-    ) -> tuple[Examples, Tensor]:
+    def _verify(self, scenes: Tensor, patches: Tensor, poses: Tensor) -> tuple[Examples, Tensor]:
+        """Stored patches as untouched examples, and whether each holds."""
         task = self.task
-        patches = task.overlay.encode(task.overlay.as_saved(patches.cpu()))
         logits = task.logits_as_saved(scenes, patches, poses)
         holds = task.goal.met(logits, scenes)
         for row in () if task.conditions.is_exact else holds.nonzero()[:, 0]:
             example = scenes[row], patches[row], poses[row]
-            affordable = self.spare >= self.cost - 2 * task.meter.most_for(1)
+            affordable = self.spare >= self.cost_of_views
             holds[row] = affordable and self._holds_in_views(*example) and task.holds_as_delivered(*example)
         confidences, classes = logits.softmax(dim=1).max(dim=1)
-        return Examples(
-            scenes, patches, poses, confidences, classes, torch.full(scenes.shape, untouched)
-        ), holds
+        return Examples(scenes, patches, poses, confidences, classes, torch.ones_like(holds)), holds
 
     def _holds_in_views(self, scene: Tensor, patch: Tensor, pose: Tensor) -> bool:
         """In 8 of 10. Views are taken only until that is decided."""

@@ -9,22 +9,21 @@ import pandas as pd
 import torch
 
 from bugfool.attack.harvest import Harvest
-from bugfool.attack.iteration import make_iteration
+from bugfool.attack.iteration import check_finite, make_iteration
 from bugfool.attack.method import Method
 from bugfool.attack.perturbation import Trials
 from bugfool.attack.result import HISTORY_COLUMNS, Result, Status, describe
-from bugfool.attack.survival import survival, views_wanted
+from bugfool.attack.survival import surviving, views_wanted
 from bugfool.attack.task import Task
 from bugfool.core.checkpoint import Checkpoint, resumable
 from bugfool.core.device import seeded
-from bugfool.core.errors import InputError, ModelStopped
+from bugfool.core.errors import ModelStopped
 from bugfool.core.settings import AttackSettings
 from bugfool.core.tuning import captured
 
 Progress = Callable[[int, int], None]  # examples found, passes spent
 
 _ITERATIONS_BETWEEN_SYNCS = {"cuda": 4}
-_LEVEL_WINDOW = 300  # passes
 
 
 @dataclass(frozen=True)
@@ -62,6 +61,7 @@ def run_attack(task: Task, settings: AttackSettings, assemble: Callable[[], Meth
     record = describe(
         task,
         settings,
+        (task.classifier if search.method.scores_only else task.classifier.tuned).precision,
         status=status,
         why_stopped=why_stopped,
         examples=len(harvest.found),
@@ -90,7 +90,7 @@ class _Search:
         iterate = make_iteration(task, method, self.batch)
         self.iterate = (
             captured(iterate, task.classifier.device)
-            if task.classifier.capturable and not method.scores_only
+            if not method.scores_only and task.classifier.capturable
             else iterate
         )
         self.notes: dict[str, Any] = {
@@ -98,7 +98,6 @@ class _Search:
             "seconds": 0.0,
             "last_gain": 0,
             "restarts": 0,
-            "collecting": not method.train_on,
             "history": [],
         }
 
@@ -129,7 +128,7 @@ class _Search:
     def measure_survival(self) -> None:
         affordable = (self.max_passes - self.passes) // self.task.meter.most_for(1)
         if (views := min(views_wanted(self.task, len(self.harvest.found)), affordable)) > 0:
-            self.survival = survival(self.task, self.harvest.examples(), views)
+            self.survival = surviving(self.task, self.harvest.examples(), views).double().mean().item()
             self.survival_views = views
 
     def _affordable_iterations(self) -> int:
@@ -150,19 +149,14 @@ class _Search:
             columns = zip(*(self.iterate() for _ in range(iterations)), strict=True)
             trials = Trials(*(torch.cat(column) for column in columns))
         notes["iterations"] += iterations
-        if not trials.losses.isfinite().all():
-            raise InputError(f"{self.task.classifier.name} gives NaN or infinity on an attacked input")
+        check_finite(self.task, trials)
 
         before = len(self.harvest.found)
-        used = trials.codes[:0]
-        if notes["collecting"]:
-            used = self.harvest.gather(method.perturbation.candidates(trials))
-        method.perturbation.retire(used)
+        method.perturbation.retire(self.harvest.gather(method.perturbation.candidates(trials)))
         measures = torch.stack(
             [-trials.losses.mean(), method.placement.sigma.mean(), trials.hits.float().mean()]
         )
         notes["history"].append((notes["iterations"], *measures.tolist(), len(self.harvest.found)))
-        notes["collecting"] = notes["collecting"] or self._has_levelled_off(iterations * self.batch)
 
         if len(self.harvest.found) > before:
             notes["last_gain"] = notes["iterations"]
@@ -171,10 +165,3 @@ class _Search:
             notes["restarts"] += 1
             method.perturbation.restart()
             method.placement.restart(notes["restarts"])
-
-    def _has_levelled_off(self, passes_per_round: int) -> bool:
-        """Nearly all trials hit, or some do and a window brought no gain, or half the budget is gone."""
-        window = max(1, _LEVEL_WINDOW // passes_per_round)
-        rates = [row[HISTORY_COLUMNS.index("hit_rate")] for row in self.notes["history"][-2 * window :]]
-        now, earlier = sum(rates[-window:]) / window, sum(rates[:-window]) / window
-        return now >= 0.95 or (earlier > 0.1 and now <= earlier) or 2 * self.passes >= self.budget

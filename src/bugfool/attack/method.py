@@ -19,7 +19,7 @@ class Method:
     placement: Placement
     loss: Loss
     patience: float = float("inf")  # iterations without an example before starting afresh
-    train_on: bool = False  # collect no example until the success rate has levelled off
+    train_on: bool = False  # a patch for any place is offered only once it works at most
     scores_only: bool = False  # it needs no gradient, and each trial is a query of the model itself
     facts: dict[str, Any] = field(default_factory=dict)  # about its disguise, for the record
 

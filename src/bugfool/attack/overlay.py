@@ -59,5 +59,8 @@ class Overlay(nn.Module, ABC):
     def random_poses(self, count: int) -> Tensor:
         return self.poses(2 * torch.rand(count, len(self.pose_names), device=self.scenes.device) - 1)
 
+    def only(self, scene: int) -> Self:
+        return copy.deepcopy(self, {id(self.scenes): self.scenes[scene : scene + 1]})
+
     def copy_on(self, device: torch.device) -> Self:
         return copy.deepcopy(self).to(device)

@@ -24,7 +24,7 @@ class Trials(NamedTuple):
     hits: Tensor
     losses: Tensor
 
-    def select(self, rows: Tensor) -> "Trials":
+    def select(self, rows: Tensor | slice) -> "Trials":
         return Trials(*(column[rows] for column in self))
 
 

@@ -128,9 +128,8 @@ class Result:
             self.record.status, self.record.why_stopped = "stopped", str(error)
 
 
-def describe(task: Task, settings: AttackSettings, **outcome: Any) -> Record:
+def describe(task: Task, settings: AttackSettings, precision: torch.dtype, **outcome: Any) -> Record:
     classifier, target = task.classifier, int(task.goal.classes[0])
-    precision = str(classifier.tuned.precision).removeprefix("torch.")
     return Record(
         target=Prediction(index=target, label=classifier.labels[target]) if task.goal.targeted else None,
         clean=[Prediction.top(logits, classifier.labels) for logits in task.clean_logits],
@@ -138,6 +137,6 @@ def describe(task: Task, settings: AttackSettings, **outcome: Any) -> Record:
         model=classifier.description(),
         settings=settings.model_dump(),
         versions=versions(),
-        hardware=hardware(classifier.device) | {"training_precision": precision},
+        hardware=hardware(classifier.device) | {"training_precision": str(precision).removeprefix("torch.")},
         **outcome,
     )

@@ -1,6 +1,7 @@
 """How often finished examples work in views that had no part in finding them."""
 
 import torch
+from torch import Tensor
 
 from bugfool.attack.harvest import Examples
 from bugfool.attack.task import Task
@@ -11,9 +12,9 @@ def views_wanted(task: Task, examples: int) -> int:
     return min(10 * examples, 20 if task.conditions.is_exact else 50)
 
 
-def survival(task: Task, examples: Examples, views: int) -> float:
-    """The views are spread evenly over the examples."""
+def surviving(task: Task, examples: Examples, views: int) -> Tensor:
+    """Whether the goal is met in each view. They are spread evenly over the examples."""
     rows = torch.arange(views) * len(examples.scenes) // views
     scenes, patches, poses, *_ = (column[rows] for column in examples)
     logits = task.logits_as_saved(scenes, patches, poses, task.survival_conditions)
-    return task.goal.met(logits, scenes).double().mean().item()
+    return task.goal.met(logits, scenes)

@@ -1,7 +1,7 @@
 """What is attacked: a classifier, its clean inputs and a goal."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import torch
@@ -13,8 +13,6 @@ from bugfool.attack.meter import Meter
 from bugfool.attack.overlay import Overlay
 from bugfool.classifiers.base import Classifier
 from bugfool.core.errors import InputError
-
-_ADVICE = "--method query needs none"
 
 
 def logits_as_saved(
@@ -34,6 +32,14 @@ def logits_as_saved(
 
 class NoGradient(InputError):
     """The model gives no gradient that an attack could follow."""
+
+    def __init__(self, reason: str, advice: str = "--method query needs none") -> None:
+        super().__init__(f"{reason}; {advice}")
+        self.reason = reason
+
+
+class Saturated(NoGradient):
+    """Its scores are of no more use than its gradient, and the cure is simple."""
 
 
 @dataclass(frozen=True)
@@ -72,6 +78,11 @@ class Task:
         )
         return cls(classifier, overlay, goal, logits, medium[conditions], medium[survival], meter)
 
+    def only(self, scene: int) -> "Task":
+        row = slice(scene, scene + 1)
+        goal = Goal(self.goal.classes[row], self.goal.targeted)
+        return replace(self, overlay=self.overlay.only(scene), goal=goal, clean_logits=self.clean_logits[row])
+
     def already_met(self) -> Tensor:
         return self.goal.lead(self.clean_logits, torch.arange(len(self.clean_logits))) > 0
 
@@ -94,17 +105,17 @@ class Task:
         tuned, first = self.classifier.tuned, torch.zeros(1, dtype=torch.long)
         log_odds = self.goal.log_odds(self.clean_logits, torch.arange(len(self.clean_logits)))
         if not tuned.has_gradient:
-            raise NoGradient(f"{tuned.name} gives no gradient; {_ADVICE}")
+            raise NoGradient(f"{tuned.name} gives no gradient")
         if tuned.reader.underflows(log_odds):
-            raise InputError(f"{tuned.name} gives saturated probabilities, with no gradient: return logits")
+            raise Saturated(f"{tuned.name} gives saturated probabilities, with no gradient", "return logits")
         scene = self.overlay.decode(self.overlay.scenes[:1]).to(tuned.device).requires_grad_()
         aim = self.goal.log_odds(tuned(scene).cpu(), first).sum()
         try:
             (slope,) = torch.autograd.grad(aim, scene)
         except RuntimeError as error:
-            raise NoGradient(f"{tuned.name} gives no gradient; {_ADVICE}") from error
+            raise NoGradient(f"{tuned.name} gives no gradient") from error
         if not slope.isfinite().all():
-            raise NoGradient(f"{tuned.name} gives a gradient that is NaN or infinite; {_ADVICE}")
+            raise NoGradient(f"{tuned.name} gives a gradient that is NaN or infinite")
         if not slope.any():
-            raise NoGradient(f"{tuned.name} gives no gradient: it is zero everywhere; {_ADVICE}")
+            raise NoGradient(f"{tuned.name} gives no gradient: it is zero everywhere")
         return slope[0].abs().cpu()

@@ -132,7 +132,7 @@ class Classifier:
     @torch.no_grad()
     def _make_twin(self) -> Self:
         if not self.tune:
-            return self._around(copy.deepcopy(self.module))
+            return self.around(copy.deepcopy(self.module))
         passes = self.passes
         probe, precision = self._probe()[:1], fastest_precision(self.device)
         # A CPU's depthwise convolutions are slower in bfloat16.
@@ -141,15 +141,16 @@ class Classifier:
         )
         if self.device.type == "cpu" and any(depthwise):
             precision = torch.float32
-        twin = self._around(tuned_copy(self.module, probe, precision, lambda m, x: self._around(m)(x)))
+        twin = self.around(tuned_copy(self.module, probe, precision, lambda m, x: self.around(m)(x)))
         if self._capturable and self.device.type == "cuda":
             twin._capturable = stays_on_device(twin, probe)
         self._counts["passes"] = passes  # checking a copy is no part of an attack
         return twin
 
-    def _around(self, module: nn.Module) -> Self:
+    def around(self, module: nn.Module) -> Self:
+        """A classifier like this one, of another copy of its module."""
         twin = copy.copy(self)
-        twin.module = module
+        twin.module, twin._twin = module, None
         twin._take_placement_from_module()
         return twin
 

@@ -25,6 +25,10 @@ def load_weights(model: nn.Module, name: str, weights: Path) -> None:
     file, part = file_and_part(weights)
     tensors, wanted = dict(_tensors_in(_read(file))), model.state_dict()
     needed = [key for key in wanted if not key.endswith("num_batches_tracked")]
+    if not needed:
+        raise InputError(
+            f"{name} has no weights that could be replaced: it is not a torch model, or is frozen"
+        )
     prefixes = _fullest_prefixes(tensors, needed)
     misfit = f"{weights} does not fit {name}"
     if not prefixes:
@@ -41,7 +45,7 @@ def load_weights(model: nn.Module, name: str, weights: Path) -> None:
     }
     if extra := [key for key in state if key not in wanted]:
         raise InputError(f"{misfit}: it has {len(extra)} tensors too many, such as {extra[0]}")
-    _check_shapes(state, wanted, model.num_classes, misfit)
+    _check_shapes(state, wanted, getattr(model, "num_classes", None), misfit)
     with refusing(misfit, RuntimeError):
         model.load_state_dict(state)
 

@@ -1,6 +1,5 @@
 """Supervised training, shared by the road-sign, speech and digit classifiers."""
 
-import math
 from collections.abc import Callable
 
 import pandas as pd
@@ -9,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from bugfool.core.checkpoint import Checkpoint
-from bugfool.core.training import train
+from bugfool.core.training import cosine_rate, train
 from bugfool.core.tuning import adam, channels_last, descend
 
 
@@ -29,8 +28,7 @@ def fit(
     optimiser = adam(channels_last(network).train().parameters(), rate, (0.9, 0.999))
 
     def step(number: int) -> dict[str, Tensor]:
-        warm_up = min(1.0, (number + 1) / 20)
-        optimiser.param_groups[0]["lr"] = rate * warm_up * (1 + math.cos(math.pi * number / steps)) / 2
+        optimiser.param_groups[0]["lr"] = cosine_rate(rate, number, steps)
         chosen = torch.randint(len(inputs), (batch,))
         loss = F.cross_entropy(network(prepare(inputs[chosen].to(device))), labels[chosen].to(device))
         descend(optimiser, loss)

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from bugfool.classifiers.adapters import Adapter
 from bugfool.classifiers.base import ImageClassifier, SoundClassifier
 from bugfool.classifiers.kinds import extra
 from bugfool.classifiers.logits import multi_label
@@ -18,20 +19,20 @@ from bugfool.core.device import seeded
 from bugfool.core.errors import InputError, refusing
 
 
-class _Pictures(nn.Module):
+class _Pictures(Adapter):
     def __init__(self, model: nn.Module, order: list[int]) -> None:
-        super().__init__()
-        self.model, self.order = model, order
+        super().__init__(model)
+        self.order = order
 
     def forward(self, pictures: Tensor) -> Tensor:
         reordered = pictures if self.order == sorted(self.order) else pictures[:, self.order]
         return self.model(reordered, return_dict=True).logits
 
 
-class _Waveforms(nn.Module):
+class _Waveforms(Adapter):
     def __init__(self, model: nn.Module, normalise: bool) -> None:
-        super().__init__()
-        self.model, self.normalise = model, normalise
+        super().__init__(model)
+        self.normalise = normalise
 
     def forward(self, waveforms: Tensor) -> Tensor:
         if self.normalise:

@@ -55,9 +55,9 @@ def augmented(signs: Tensor) -> Tensor:
     return (moved * uniform(moved, -0.6, 0.6).exp()).clamp(0, 1)
 
 
-def load_road_signs(path: Path, device: torch.device) -> ImageClassifier:
+def load_road_signs(path: Path, device: torch.device, side: int = PHOTOGRAPH_SIDE) -> ImageClassifier:
     tensors, details = load_tensors(path, KIND)
     network = RoadSignNet(len(details["labels"]), details["width"])
     network.load_state_dict(tensors)
     network.to(device).eval().requires_grad_(False)
-    return ImageClassifier(network, PHOTOGRAPH_SIDE, labels=details["labels"], name=KIND, tune=True)
+    return ImageClassifier(network, side, labels=details["labels"], name=KIND, tune=True)

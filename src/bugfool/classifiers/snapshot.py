@@ -1,5 +1,6 @@
 """Has a module changed since it was copied?"""
 
+import hashlib
 from collections.abc import Iterator
 
 import torch
@@ -15,6 +16,13 @@ def tensors_of(module: nn.Module) -> Iterator[Tensor]:
             nodes = (node for node in layer.graph.nodes() if node.kind() == "prim::Constant")
             constants = (node.output().toIValue() for node in nodes)
             yield from (value for value in constants if isinstance(value, Tensor) and value.ndim)
+
+
+def digest_of(module: nn.Module) -> "hashlib._Hash":
+    digest = hashlib.sha256()
+    for tensor in tensors_of(module):
+        digest.update(tensor.detach().cpu().double().numpy().tobytes())
+    return digest
 
 
 class Snapshot:

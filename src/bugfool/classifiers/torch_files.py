@@ -8,16 +8,17 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from bugfool.classifiers.adapters import Adapter
 from bugfool.classifiers.batches import Batches
 from bugfool.classifiers.declared import declared
 from bugfool.classifiers.naming import Kind, ModelOptions, described, options_of
 from bugfool.core.errors import InputError, refusing
 
 
-class _Arranged(nn.Module):
+class _Arranged(Adapter):
     def __init__(self, model: nn.Module, arranged: Callable[[Tensor], Tensor]) -> None:
-        super().__init__()
-        self.model, self.arranged = model, arranged
+        super().__init__(model)
+        self.arranged = arranged
 
     def forward(self, inputs: Tensor) -> Any:
         return self.model(self.arranged(inputs).contiguous())

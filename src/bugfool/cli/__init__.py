@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from bugfool.cli import apply, attack, attack_audio, print_patch, train, verify
+from bugfool.cli import apply, attack, attack_audio, audit, harden, print_patch, train, verify
 from bugfool.cli.signals import sigterm_as_ctrl_c
 from bugfool.core.errors import InputError
 
@@ -17,7 +17,15 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (attack.attack, attack_audio.attack_audio, apply.apply, verify.verify, train.train):
+for command in (
+    attack.attack,
+    attack_audio.attack_audio,
+    audit.audit,
+    harden.harden,
+    apply.apply,
+    verify.verify,
+    train.train,
+):
     app.command()(command)
 app.command("print")(print_patch.print_patch)
 

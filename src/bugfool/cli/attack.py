@@ -40,6 +40,7 @@ def attack(
     guide: Annotated[
         str | None, Option(metavar="NAME", help="A local model whose gradients guide query.")
     ] = None,
+    defence: options.Defence = None,
     disguise: Annotated[
         Path | None, Option(help="A generator, a picture or a folder of them. Default: moths.")
     ] = None,
@@ -50,7 +51,7 @@ def attack(
     smallest: Annotated[
         bool, Option("--smallest", help="Search for the smallest size, up to --size.")
     ] = False,
-    train_on: Annotated[bool, Option(help="With random, train until the success rate levels off.")] = True,
+    train_on: Annotated[bool, Option(help="With random, train until a patch works at most places.")] = True,
     judge: options.Judge = True,
     seed: options.Seed = 0,
     max_passes: options.MaxPasses = None,
@@ -83,7 +84,13 @@ def attack(
     with claimed(out, replace) as output:
         classifier = api.load_image_classifier(model, device=device, **stated)
         with progress_bar(examples) as progress:
-            stated = {"size": size, "placement": placement, "method": method, "guide": guide}
+            stated = {
+                "size": size,
+                "placement": placement,
+                "method": method,
+                "guide": guide,
+                "defence": defence,
+            }
             settings: dict[str, Any] = {
                 **{"examples": examples, "conditions": conditions, "disguise": disguise, "mask": mask},
                 **{"train_on": train_on, "judge": judge, "seed": seed, "max_passes": max_passes},

@@ -4,9 +4,10 @@ import re
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from typer import Option
+from typer import Argument, Option
 
 from bugfool.core.errors import InputError, refusing
+from bugfool.core.names import DefenceName
 
 Out = Annotated[Path, Option(metavar="DIR", help="A new or empty folder for the result.")]
 Target = Annotated[str | None, Option(metavar="LABEL", help="A class name, or a 0-based index.")]
@@ -26,6 +27,15 @@ Device = Annotated[
 Replace = Annotated[bool, Option("--replace", help="Replace what bugfool saved there before.")]
 Judge = Annotated[bool, Option(help="Measure the natural share (downloads DINOv2-small once).")]
 
+Defence = Annotated[
+    DefenceName | None, Option(help="Put the model behind a published defence, which the attack knows.")
+]
+LabelledFolder = Annotated[Path, Argument(help="One subfolder for each class, named after it.")]
+AuditPasses = Annotated[
+    int | None,
+    Option(help="Trials of each attack, on each input and size. Default: 200; 1,000 with a target."),
+]
+
 _ANY_MODEL = "a Hugging Face id or folder, an .onnx, .pt2 or TorchScript file, or module:function."
 PictureModel = Annotated[str, Option(metavar="NAME", help=f"A timm name, {_ANY_MODEL}")]
 SoundModel = Annotated[
@@ -33,7 +43,7 @@ SoundModel = Annotated[
     Option(metavar="NAME", help=f"A speech-commands .pb, {_ANY_MODEL} Default: TensorFlow's, fetched once."),
 ]
 Weights = Annotated[
-    Path | None, Option(help="Your own weights for a timm model. FILE:PART chooses one set of several.")
+    Path | None, Option(help="Your own weights for a torch model. FILE:PART chooses one set of several.")
 ]
 Classes = Annotated[
     int | None,

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from bugfool.attack.result import Result
 
 EXIT_STATUS = {"solved": 0, "unsolved": 3, "already_target": 4, "stopped": 6, "interrupted": 130}
+GATE_FAILED = 5
 
 
 @contextmanager
@@ -24,6 +25,19 @@ def progress_bar(examples: int) -> Iterator[Callable[[int, int], None]]:
         def show(found: int, passes: int) -> None:
             bar.set_postfix_str(f"{passes:,} passes", refresh=False)
             bar.update(found - bar.n)
+
+        yield show
+
+
+@contextmanager
+def audit_bar() -> Iterator[Callable[[int, int], None]]:
+    from tqdm import tqdm
+
+    with tqdm(desc="auditing", unit="input", leave=False, disable=None, delay=0.5, miniters=0) as bar:
+
+        def show(done: int, total: int) -> None:
+            bar.total = total
+            bar.update(done - bar.n)
 
         yield show
 

@@ -2,6 +2,7 @@
 
 import io
 import math
+from functools import cache
 
 import torch
 from PIL import Image
@@ -61,3 +62,8 @@ class SoftJpeg(nn.Module):
         coefficients = (self.cosines @ blocks @ self.cosines.T / steps).round() * steps
         error = self.cosines.T @ coefficients @ self.cosines - blocks
         return planes + error.transpose(3, 4).reshape(planes.shape)
+
+
+@cache
+def soft_jpeg(device: torch.device) -> SoftJpeg:
+    return SoftJpeg().to(device)

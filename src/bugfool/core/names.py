@@ -1,4 +1,7 @@
 """The pretrained models that bugfool uses unless told otherwise."""
 
+from typing import Literal
+
+DefenceName = Literal["jpeg", "lgs", "patchcleanser"]
 DEFAULT_MODEL = "inception_v3.tv_in1k"
 JUDGE_MODEL = "vit_small_patch14_dinov2.lvd142m"

@@ -4,11 +4,14 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt
 
+from bugfool.core.names import DefenceName
+
 MethodName = Literal["fast", "paper"]
 PlacementName = Literal["pepg", "random"]
 ConditionsName = Literal["exact", "digital", "physical"]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
-Size = Annotated[int, Field(ge=4, le=1024)]
+SMALLEST_PATCH = 4
+Size = Annotated[int, Field(ge=SMALLEST_PATCH, le=1024)]
 ExampleCount = Annotated[int, Field(ge=1, le=10_000)]
 Batch = Annotated[int, Field(ge=2, le=1024, multiple_of=2)]  # placements come in mirrored pairs
 Decibels = Annotated[float, Field(ge=-20, le=60)]
@@ -23,32 +26,26 @@ class Settings(BaseModel):
 
 
 class TextureSettings(Settings):
-    """The change that `fast` makes to a picture. docs/method.md explains each field."""
+    """How a texture lies on its draw. docs/method.md explains each field."""
 
-    rate: PositiveFloat = 0.01
-    momentum: Annotated[float, Field(ge=0, lt=1)] = 0.7
     colour: Share = 0.6
     stray_colour: Share = 0.15
     shading: Share = 0.75
     symmetry: Share = 0.7
     last_resort: Share = 1.0
-    first_epsilon: PositiveShare = 0.04
-    epsilon_growth: Share = 0.0025
-    max_epsilon: PositiveShare = 0.24
-    hit_rate: PositiveShare = 0.3
     reserve: Annotated[int, Field(ge=1, le=1000)] = 100
 
 
 class RunnerSettings(Settings):
-    """How `fast` trains a picture's texture to survive. docs/method.md explains each field."""
+    """How `fast` trains a picture's texture. docs/method.md explains each field."""
 
     count: Annotated[int, Field(ge=1, le=64)] = 8
     lap: PositiveInt = 4
-    rate: PositiveFloat = 0.012
+    rate: PositiveFloat = 0.011
     momentum: Annotated[float, Field(ge=0, lt=1)] = 0.85
     averaging: Annotated[float, Field(ge=0, lt=1)] = 0.75
     smoothing: Share = 0.6
-    first_epsilon: PositiveShare = 0.07
+    first_epsilon: PositiveShare = 0.05
     epsilon_growth: Share = 0.003
     max_epsilon: PositiveShare = 0.3
     hit_rate: PositiveShare = 0.9  # above what an example needs, or epsilon would settle short of that
@@ -106,6 +103,22 @@ class PaperSoundSettings(AttackSettings):
     method: Literal["paper"] = "paper"
     width: PositiveInt
     critic_width: PositiveInt
+
+
+class AuditSettings(Settings):
+    target: int | None = None
+    conditions: ConditionsName = "digital"
+    defence: DefenceName | None = None
+    seed: Seed = 0
+    max_passes: Annotated[int, Field(ge=20)] = 200  # for each attack, input and size
+
+
+class HardeningSettings(Settings):
+    size: Size
+    steps: PositiveInt = 1500
+    batch: PositiveInt = 32
+    rate: PositiveFloat = 0.02  # of each tensor's own root mean square
+    seed: Seed = 0
 
 
 def fast_batch(device_type: str, placement: str = "pepg") -> int:

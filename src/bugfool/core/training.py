@@ -1,5 +1,6 @@
 """The loop that trains every network in the project."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -11,6 +12,11 @@ from tqdm.auto import trange
 from bugfool.core.checkpoint import Checkpoint, Parts, resumable
 
 _CURVE_POINTS = 500
+
+
+def cosine_rate(rate: float, number: int, steps: int) -> float:
+    """For this step, after a short warm-up."""
+    return rate * min(1.0, (number + 1) / 20) * (1 + math.cos(math.pi * number / steps)) / 2
 
 
 def train(

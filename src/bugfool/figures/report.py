@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from bugfool.analysis.summary import HEADLINES
 from bugfool.core.files import atomic_file
 from bugfool.core.tables import write_table
 from bugfool.figures import audio, charts, digits, galleries, maps
@@ -35,17 +36,6 @@ _DRAWINGS: dict[str, Callable[[Results], Drawn]] = {
     "training": charts.training,
 }
 _SHARES = {"natural_share", "survival", "control", "accuracy"}
-_COSTS = [
-    "tasks",
-    "solved",
-    "solved_with_none_untouched",
-    "natural_share",
-    "survival",
-    "control",
-    "iterations",
-    "classifier_passes",
-    "seconds",
-]
 
 
 def write_report(root: Path, captions: Mapping[str, Mapping[str, str]]) -> None:
@@ -58,12 +48,12 @@ def write_report(root: Path, captions: Mapping[str, Mapping[str, str]]) -> None:
         for section, figures in captions.items()
     }
     cells, signs = results.table("cells"), results.table("road_signs")
-    grid = ["variant", "placement", "size", *_COSTS]
+    grid = ["variant", "placement", "size", *HEADLINES]
     tables = {
         "claims": results.table("claims"),
         "Road signs": signs.reindex(columns=[*grid, "paper_iterations", "paper_seconds"]),
         "ImageNet": cells[cells.experiment.isin(["inception", "light"])].reindex(columns=["model", *grid]),
-        "Audio": cells[cells.experiment == "audio"].reindex(columns=["variant", "snr_wanted", *_COSTS]),
+        "Audio": cells[cells.experiment == "audio"].reindex(columns=["variant", "snr_wanted", *HEADLINES]),
         "MNIST": results.table("mnist"),
         "Training": results.table("classifiers"),
         "listening": results.table("listening"),

@@ -67,6 +67,17 @@ class CutOuts:
         return resized(straight(varied(chosen, least_scale=0.9)), size)
 
 
+class Stock:
+    """Draws of one size, made once: to render fresh ones would cost more than a short attack."""
+
+    def __init__(self, disguise: Disguise, count: int, size: int) -> None:
+        self.draws = disguise.draw(count, size)
+        self.items: int | None = count
+
+    def draw(self, count: int, size: int) -> Tensor:
+        return self.draws[torch.randperm(max(count, len(self.draws)))[:count] % len(self.draws)]
+
+
 @torch.no_grad()
 def own_samples(generator: RgbaGenerator, count: int) -> Tensor:
     """8-bit samples, to stand in for cut-outs where there are no photographs."""

@@ -5,21 +5,16 @@ import torch
 from bugfool.attack.loop import UNWATCHED, Watch, run_attack
 from bugfool.attack.method import Method, log_odds_loss
 from bugfool.attack.paste import Paste
-from bugfool.attack.placement import Placement, RankPepg
+from bugfool.attack.placement import Placement
 from bugfool.attack.result import Result
 from bugfool.attack.task import Task
 from bugfool.core.settings import FastSettings
 from bugfool.generators.disguises import Disguise
-from bugfool.methods.markings import Markings
+from bugfool.methods.race import OwnPlaces, Race, lanes
 from bugfool.methods.reserve import Reserve
-from bugfool.methods.runners import OwnPlaces, Runners
-from bugfool.methods.texture import Texture
 
 _PATIENCE = 400
-_PASSES_FOR_A_RUNNER = 100  # a short budget cannot afford a full race
-_PICKY_SHARE = 0.6  # of the budget
-_ROAMING_SLOTS = 32
-_ROBUST_EPSILON = 0.1
+_PASSES_FOR_A_RUNNER = 25  # a short budget cannot afford a full race
 
 
 def attack(task: Task, settings: FastSettings, disguise: Disguise, watch: Watch = UNWATCHED) -> Result:
@@ -27,51 +22,20 @@ def attack(task: Task, settings: FastSettings, disguise: Disguise, watch: Watch 
 
 
 def assemble(task: Task, settings: FastSettings, disguise: Disguise) -> Method:
-    device, texture, facts = task.classifier.device, settings.texture, {"items": disguise.items}
-    if not task.conditions.is_exact:
-        return _race(task, settings, disguise)
-    if settings.placement == "pepg":
-        perturbation = Texture(disguise, settings.size, settings.batch, texture, device)
-        placement = RankPepg(task.overlay.start(task.sensitivity))
-        return Method(perturbation, placement, log_odds_loss, patience=_PATIENCE, facts=facts)
-
-    # Each iteration sees another place, so its gradient is mostly noise and needs averaging.
-    slower = {
-        "rate": texture.rate / 2,
-        "momentum": (1 + 2 * texture.momentum) / 3,
-        "epsilon_growth": texture.epsilon_growth / 5,
-    }
-    # A texture that need suit only the draws in hand is fainter, but not robust.
-    slots = max(settings.batch, _ROAMING_SLOTS * settings.train_on)
-    perturbation = Texture(
-        disguise,
-        settings.size,
-        slots,
-        texture.model_copy(update=slower),
-        device,
-        _ROBUST_EPSILON * settings.train_on,
-    )
-    return Method(
-        perturbation, Placement(torch.zeros(3)), log_odds_loss, train_on=settings.train_on, facts=facts
-    )
-
-
-def _race(task: Task, settings: FastSettings, disguise: Disguise) -> Method:
     assert isinstance(task.overlay, Paste)
-    count = max(1, min(settings.runners.count, settings.max_passes // _PASSES_FOR_A_RUNNER))
-    roaming = settings.placement == "random"
-    draws = disguise.draw(count, settings.size)
-    runners = Runners(
-        draws,
-        Reserve(disguise, settings.size, min(settings.texture.reserve, 4 * settings.examples)),
-        Markings(settings.texture, draws),
-        settings.runners,
-        settings.batch,
-        picky_for=0 if roaming and not settings.train_on else _PICKY_SHARE * settings.max_passes,
+    # The smaller the patch, the more depends on its place.
+    wanted = round(settings.runners.count * min(4, max(1, (64 / settings.size) ** 2)))
+    count = max(lanes(settings), min(wanted, settings.max_passes // _PASSES_FOR_A_RUNNER))
+    # A patch that must survive needs more room, and a closer successor, than an exact one.
+    choice = 1 if task.conditions.is_exact else 3
+    draws = disguise.draw(choice * count, settings.size)
+    race = Race(
+        draws[draws[:, 3].sum(dim=(1, 2)).topk(count).indices],
+        task.overlay.starts(task.sensitivity, count),
+        Reserve(disguise, settings.size, min(settings.texture.reserve, 2 * choice * settings.examples)),
+        settings,
     ).to(task.classifier.device)
-    placement = (
-        Placement(torch.zeros(3))
-        if roaming
-        else OwnPlaces(runners, task.overlay.starts(task.sensitivity, count))
-    )
-    return Method(runners, placement, log_odds_loss, facts={"items": disguise.items})
+    facts = {"items": disguise.items}
+    if settings.placement == "random":
+        return Method(race, Placement(torch.zeros(3)), log_odds_loss, train_on=settings.train_on, facts=facts)
+    return Method(race, OwnPlaces(race), log_odds_loss, patience=_PATIENCE, facts=facts)

@@ -51,3 +51,8 @@ class Markings(nn.Module):
 
 def _towards_one(share: float, licence: Tensor) -> Tensor:
     return share + (1 - share) * licence
+
+
+def rms(textures: Tensor) -> Tensor:
+    """Of each texture, shaped to divide it."""
+    return textures.square().mean(dim=(-3, -2, -1), keepdim=True).sqrt().clamp_min(1e-18)

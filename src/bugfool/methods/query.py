@@ -16,7 +16,7 @@ from bugfool.classifiers.base import ImageClassifier
 from bugfool.core.jitter import blurred
 from bugfool.core.settings import QuerySettings
 from bugfool.generators.disguises import Disguise
-from bugfool.methods.markings import Markings
+from bugfool.methods.markings import Markings, rms
 from bugfool.methods.search import Search, SearchedPlaces
 
 _GUIDED_SHARE = 0.7
@@ -43,10 +43,10 @@ class MarkingSearch(Search):
         return self._as_step(F.interpolate(spots, self.size, mode="bicubic")[0])
 
     def _as_step(self, texture: Tensor) -> Tensor:
-        return self.settings.rate * texture / _rms(texture)
+        return self.settings.rate * texture / rms(texture)
 
     def bounded(self, change: Tensor) -> Tensor:
-        return change / (_rms(change) / self.settings.epsilon).clamp_min(1)
+        return change / (rms(change) / self.settings.epsilon).clamp_min(1)
 
 
 class GuidedSearch(MarkingSearch):
@@ -106,7 +106,3 @@ def _aim(task: Task, same_classes: bool, logits: Tensor) -> Tensor:
     """A random weighting of the outputs (Tashiro et al. 2020), plus the goal if the classes are shared."""
     varied = F.normalize(torch.randn_like(logits), dim=0) @ logits
     return varied + task.goal.log_odds(logits[None], torch.tensor([0]))[0] if same_classes else varied
-
-
-def _rms(values: Tensor) -> Tensor:
-    return values.square().mean().sqrt().clamp_min(1e-18)

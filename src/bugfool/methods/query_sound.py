@@ -45,11 +45,10 @@ class GainSearch(Search):
 
 def attack(task: Task, settings: QuerySoundSettings, disguise: Disguise, watch: Watch = UNWATCHED) -> Result:
     """For a `song_task`."""
+    return run_attack(task, settings, lambda: assemble(task, settings, disguise), watch)
 
-    def assemble() -> Method:
-        search = GainSearch(disguise, task.overlay.size, song_norm(task, settings.snr))
-        return Method(
-            search, SearchedPlaces(search), log_odds_loss, scores_only=True, facts={"items": disguise.items}
-        )
 
-    return run_attack(task, settings, assemble, watch)
+def assemble(task: Task, settings: QuerySoundSettings, disguise: Disguise) -> Method:
+    search = GainSearch(disguise, task.overlay.size, song_norm(task, settings.snr))
+    facts = {"items": disguise.items}
+    return Method(search, SearchedPlaces(search), log_odds_loss, scores_only=True, facts=facts)

@@ -42,6 +42,7 @@ class Search(Perturbation):
         self.best = Guess(0, torch.zeros(dimensions), no_change)
         self.guesses: list[Guess] = []
         self.bar = 0.0
+        self.may_change = True  # if not, it seeks the worst draw and place alone
         self.restart()
 
     @abstractmethod
@@ -61,11 +62,12 @@ class Search(Perturbation):
 
     def _pair(self) -> list[Guess]:
         best, chance = self.best, float(torch.rand(()))
-        if self.age < self.SCOUTING:
+        flat = self.ties >= _FLAT_AFTER
+        if self.age < self.SCOUTING or (flat and not self.may_change):
             return [self._anew(self.no_change) for _ in "ab"]
-        if self.ties >= _FLAT_AFTER:  # no score points the way, so stronger and stronger changes must
+        if flat:  # no score points the way, so stronger and stronger changes must
             return [self._anew(self.bounded(math.sqrt(self.ties) / 3 * self.direction())) for _ in "ab"]
-        moves, swaps = (0.6, 0.4) if self.age < self.SETTLING else (0.25, 0.05)
+        moves, swaps = (0.6, 0.4) if self.age < self.SETTLING or not self.may_change else (0.25, 0.05)
         if chance < moves:
             offset = torch.randn_like(best.units) * 0.3 * 0.05 ** float(torch.rand(()))
             return [best._replace(units=(best.units + sign * offset).clamp(-1, 1)) for sign in (1, -1)]

@@ -18,9 +18,13 @@ CELLS = (33, 32)
 FFT, _HOP = 512, 128
 
 
-def song_task(classifier: SoundClassifier, clip: Tensor, target: int | None, conditions: str) -> Task:
-    """The song lasts most of the clip, up to a second: it reaches the quiet around a word, and can move."""
-    overlay = Mix(clip[None], min(len(clip) * 7 // 8, classifier.rate), classifier.rate)
+def song_length(classifier: SoundClassifier) -> int:
+    """Most of the clip, up to a second: it reaches the quiet around a word, and can move."""
+    return min(classifier.shape[0] * 7 // 8, classifier.rate)
+
+
+def song_task(classifier: SoundClassifier, clips: Tensor, target: int | None, conditions: str) -> Task:
+    overlay = Mix(clips, song_length(classifier), classifier.rate)
     return Task.of(classifier, overlay, target, sound_conditions(classifier.rate), conditions)
 
 

@@ -6,12 +6,11 @@ So data that is absent, as in a fresh clone, outdates no result, and is fetched 
 import shutil
 from pathlib import Path
 
-from filelock import FileLock
-
 from bugfool.core.errors import InputError
 from bugfool.core.files import read_json, visible_entries, write_json
 from bugfool.datasets.catalogue import SOURCES
 from bugfool.datasets.source import ORIGIN, SUMS, identity, mirrored, read_sums
+from bugfool.workflow.locks import job_lock
 
 DATA = Path("data")
 _STAMP = ".source.json"
@@ -38,7 +37,7 @@ def ensure(name: str, root: Path = DATA) -> Path:
     from bugfool.datasets.fetch import fetch, fetch_weights  # too slow an import for a dry run
 
     folder, source = root / name, source_of(name)
-    with FileLock(Path(".snakemake", "job-locks", folder.as_posix().replace("/", "-"))):
+    with job_lock(folder):
         if (folder / _STAMP).exists() and read_json(folder / _STAMP) == source:
             return folder
         _spare_others_files(folder, name)

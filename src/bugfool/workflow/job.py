@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import torch
-from filelock import FileLock, Timeout
+from filelock import Timeout
 from pydantic import BaseModel
 
 from bugfool.core.checkpoint import Checkpoint
@@ -22,10 +22,10 @@ from bugfool.core.errors import InputError
 from bugfool.core.files import read_json, sha256, write_json
 from bugfool.core.provenance import hardware, versions
 from bugfool.workflow.fingerprint import fingerprint
+from bugfool.workflow.locks import job_lock
 from bugfool.workflow.log import logging_to
 
 PROVENANCE = "job.json"
-_LOCKS = Path(".snakemake", "job-locks")
 Model = TypeVar("Model", bound=BaseModel)
 
 
@@ -61,8 +61,7 @@ def _start(snakemake: Any, claims: ExitStack) -> Job:
     recipe, folder = snakemake.params.recipe, Path(snakemake.output[0]).parent
     if recipe["code"] != fingerprint(Path(snakemake.scriptdir, f"{recipe['script']}.py")):
         raise InputError("the code changed after this job was planned; run the workflow again")
-    # A job may outlive a Snakemake that was killed.
-    claims.enter_context(FileLock(_LOCKS / folder.as_posix().replace("/", "-")))
+    claims.enter_context(job_lock(folder))
     inputs = [Path(path) for path in snakemake.input]
     digest = hashlib.sha256(json.dumps([recipe, *map(sha256, inputs)], sort_keys=True).encode()).hexdigest()[
         :16
@@ -99,7 +98,7 @@ def _claim_gpu(claims: ExitStack) -> torch.device:
     while True:
         for index in range(torch.cuda.device_count()):
             try:
-                claims.enter_context(FileLock(_LOCKS / f"gpu-{owner}-{index}", timeout=1))
+                claims.enter_context(job_lock(Path(f"gpu-{owner}-{index}"), timeout=1))
             except Timeout:
                 continue
             return torch.device("cuda", index)

@@ -92,8 +92,8 @@ class Grid(Settings):
 
 class ImageNetGrid(Grid):
     model: Annotated[str, Field(pattern=r"^\w[\w.-]*$")]
-    heatmap_stride: PositiveInt
-    relocated_examples: PositiveInt
+    heatmap_stride: PositiveInt | None = None  # without it, there are no maps
+    relocated_examples: PositiveInt | None = None
     survival: Survival | None = None
 
 

@@ -1,0 +1,66 @@
+"""bugfool harden"""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from bugfool.cli import options
+from bugfool.cli.reporting import audit_bar, list_left_out
+from bugfool.core.names import DEFAULT_MODEL
+
+
+def harden(
+    folder: options.LabelledFolder,
+    out: Annotated[Path, Option(metavar="WEIGHTS", help="A new .safetensors, .pt or .pth file.")],
+    model: options.PictureModel = DEFAULT_MODEL,
+    size: Annotated[
+        str, Option(metavar="PX|N%", help="Of the moths, in training and in the audits.")
+    ] = "30%",
+    held_out: Annotated[
+        Path | None,
+        Option(metavar="FOLDER", help="Pictures to audit. Default: a fifth of FOLDER, up to 200."),
+    ] = None,
+    steps: Annotated[int | None, Option(help="Of 32 pictures each. Default: 1,500.")] = None,
+    rate: Annotated[float | None, Option(help="Of learning, as a share of each layer's weights.")] = None,
+    conditions: options.Conditions = "digital",
+    judge: options.Judge = True,
+    seed: options.Seed = 0,
+    max_passes: options.AuditPasses = None,
+    device: options.Device = None,
+    weights: options.Weights = None,
+    classes: options.Classes = None,
+    labels: options.Labels = None,
+    input_size: options.InputSize = None,
+    mean: options.Mean = None,
+    std: options.Std = None,
+    crop: options.Crop = None,
+    channels: options.Channels = None,
+) -> None:
+    """Fine-tune a copy of a torch model against moths, and audit it before and after."""
+    stated = options.picture_model(
+        input_size, mean, std, weights=weights, classes=classes, labels=labels, channels=channels, crop=crop
+    )
+
+    from bugfool import api
+
+    with audit_bar() as progress:
+        done = api.harden(
+            api.load_image_classifier(model, device=device, **stated),
+            folder,
+            out,
+            size=size,
+            held_out=held_out,
+            steps=steps,
+            rate=rate,
+            conditions=conditions,
+            max_passes=max_passes,
+            seed=seed,
+            judge=judge,
+            progress=progress,
+        )
+    list_left_out(done.left_out)
+    print(f"trained on {done.trained_on:,} pictures, and audited on {done.after.inputs:,} others")
+    for name, audit in {"before": done.before, "after": done.after}.items():
+        print(f"{name}: {audit.worst.summary()}\n  {done.audits / name / 'report.html'}")
+    print(*done.after.cautions(), f"weights: {out}", sep="\n")

@@ -1,0 +1,1 @@
+"""Published defences against patches, each as a wrapper round a model."""
