@@ -8,6 +8,7 @@ include: "workflow/rules/data.smk"
 include: "workflow/rules/models.smk"
 include: "workflow/rules/attacks.smk"
 include: "workflow/rules/analysis.smk"
+include: "workflow/rules/defences.smk"
 include: "workflow/rules/report.smk"
 
 

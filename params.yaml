@@ -3,7 +3,7 @@ scale: demo # demo, small or paper
 seed: 0
 
 # These narrow or vary any scale.
-experiments: [inception, light, road_signs, audio, mnist]
+experiments: [inception, light, road_signs, defences, audio, mnist]
 methods: [fast, paper]
 placements: [pepg, random]
 sizes: [32, 64, 128]
@@ -57,6 +57,7 @@ scales:
       examples: 10
       passes: {fast: 900, paper: 3000}
       classifier: {width: 8, steps: 150, batch: 32}
+    defences: {signs: 12, size: 8, passes: 20, steps: 20}
     audio:
       clips: 0
       examples: 5
@@ -102,6 +103,7 @@ scales:
       examples: 100
       passes: {fast: 1500, paper: 24000}
       classifier: {width: 16, steps: 1500, batch: 64}
+    defences: {signs: 200, size: 8, passes: 200, steps: 1500}
     audio:
       clips: 0
       examples: 20
@@ -138,6 +140,7 @@ scales:
       examples: 100
       passes: {fast: 40000, paper: 1282000} # 20,000 iterations of 64, and verification
       classifier: {width: 32, steps: 10000, batch: 128}
+    defences: {signs: 1000, size: 8, passes: 400, steps: 15000}
     audio:
       clips: 500
       examples: 100

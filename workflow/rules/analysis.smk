@@ -2,7 +2,7 @@
 
 from bugfool.core.files import files_under
 
-OWN_JUDGE = PARAMS.moth_set == "costa_rica"
+JUDGE = "own" if PARAMS.moth_set == "costa_rica" else "shipped"
 
 
 # How near the generator's moths are to real ones (Figure 2).
@@ -35,7 +35,7 @@ rule samples:
 rule naturalness:
     input:
         results=lambda wildcards: results_of(starting(wildcards.experiment, wildcards.method)),
-        judge=rules.judge.output.judge if OWN_JUDGE else [],
+        judge=rules.judge.output.judge if JUDGE == "own" else [],
         embedder=weights(JUDGE_MODEL),
     output:
         table=f"{RESULTS}/analysis/naturalness/{{experiment}}-{{method}}/table.csv",
@@ -51,7 +51,7 @@ rule naturalness:
         mem_mb=growing(2500),
         runtime=minutes(30, 30),
     params:
-        recipe=recipe("naturalness", device=DEVICE, judge="own" if OWN_JUDGE else "shipped"),
+        recipe=recipe("naturalness", device=DEVICE, judge=JUDGE),
     script:
         "../scripts/naturalness.py"
 

@@ -18,6 +18,7 @@ FIGURES = {
         "pepg_progress",
     ],
     "Survival": ["survival"],
+    "Defences": ["defences"],
     "Audio": ["audio_spectrograms", "audio_snr"],
     "MNIST": ["mnist_accuracy", "mnist_digits"],
     "Training": ["training"],
@@ -45,6 +46,7 @@ rule tables:
         relocation=analysed("relocation", picture_runs(RELOCATED)),
         gradcam=analysed("gradcam", picture_runs(MAPPED, placements=["pepg"])),
         heatmap=analysed("heatmap", picture_runs(MAPPED, placements=["pepg"], tasks=MAPPED_TASKS)),
+        audits=if_run("defences", expand(rules.sign_audit.output.audit, variant=VARIANTS)),
         mnist=if_run("mnist", rules.digit_attacks.output),
         listening=if_run("audio", rules.listening_summary.output),
         accuracies=expand(f"{RESULTS}/models/{{name}}/metrics.json", name=CLASSIFIERS)
@@ -56,7 +58,7 @@ rule tables:
         scale=f"{RESULTS}/tables/scale.json",
         tables=[
             report(f"{RESULTS}/tables/{name}.csv", caption=f"../report/{name}.rst", category="Tables")
-            for name in ("claims", "attacks", "cells", "survival")
+            for name in ("claims", "attacks", "cells", "survival", "defences")
         ],
         metrics=f"{RESULTS}/metrics.json",
     log:
@@ -134,6 +136,7 @@ rule reference:
                 "success_against_naturalness",
                 "pepg_progress",
                 "survival",
+                "defences",
                 "audio_snr",
                 "mnist_accuracy",
             ],

@@ -3,22 +3,13 @@
 from functools import partial
 from pathlib import Path
 
-from bugfool.classifiers.road_signs import KIND, SIDE, RoadSignNet, augmented
-from bugfool.core.weights import save_tensors
+from bugfool.classifiers.road_signs import RoadSignNet, augmented, save_road_signs
 from bugfool.datasets import gtsrb
-from bugfool.datasets.standins import drawings
-from bugfool.workflow.data import fetched
 from bugfool.workflow.job import running
-from bugfool.workflow.supervised import Split, train_and_test
-
-
-def split(name: str) -> Split:
-    if job.recipe["real_data"]:
-        return gtsrb.read_split(fetched(job.input.signs), name, SIDE)
-    return drawings.signs(name, 500, SIDE)
-
+from bugfool.workflow.signs import read_signs
+from bugfool.workflow.supervised import train_and_test
 
 with running(snakemake) as job:
-    width = job.recipe["width"]
-    network = train_and_test(job, partial(RoadSignNet, len(gtsrb.LABELS), width), split, augmented, 255, 1e-3)
-    save_tensors(Path(job.output.model), KIND, network.state_dict(), labels=gtsrb.LABELS, width=width)
+    build = partial(RoadSignNet, len(gtsrb.LABELS), job.recipe["width"])
+    network = train_and_test(job, build, partial(read_signs, job), augmented, 255, 1e-3)
+    save_road_signs(Path(job.output.model), network, gtsrb.LABELS)

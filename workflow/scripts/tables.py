@@ -15,6 +15,7 @@ from bugfool.analysis.summary import (
     headlines,
     road_signs_table,
 )
+from bugfool.auditing.record import audits_table
 from bugfool.core.files import read_json, write_json
 from bugfool.core.tables import write_table
 from bugfool.workflow.job import running
@@ -60,6 +61,7 @@ with running(snakemake) as job:
         "training": pd.concat(
             [curve for curve in curves if len(curve)] or [pd.DataFrame(columns=["network"])]
         ),
+        "defences": audits_table(by_folder(job.input.audits)),
         "mnist": joined(job.input.mnist, ["attack", "epsilon", "digits", "accuracy"]),
         "listening": joined(job.input.listening, listening.COLUMNS),
     }

@@ -83,7 +83,7 @@ def run_audit(
             hardware=hardware(classifier.device),
             **facts,
         )
-        write_table(draft / "pictures.csv", table)
+        write_table(draft / "pictures.csv", table.astype({"trials": "Int64"}).astype(object))
         write_audit_report(draft, record, table)
         record.files = {file.relative_to(draft).as_posix(): sha256(file) for file in visible_files(draft)}
         write_json(draft / AUDIT, record.model_dump())

@@ -2,6 +2,7 @@
 
 import copy
 import math
+from collections.abc import Callable
 
 import pandas as pd
 import torch
@@ -11,7 +12,7 @@ from torch.nn import functional as F
 from bugfool.attack.goal import Goal
 from bugfool.attack.paste import Paste
 from bugfool.classifiers.base import ImageClassifier
-from bugfool.core.checkpoint import Checkpoint
+from bugfool.core.checkpoint import Checkpoint, Parts
 from bugfool.core.device import seeded
 from bugfool.core.errors import InputError
 from bugfool.core.jitter import warped
@@ -24,9 +25,10 @@ from bugfool.methods.markings import Markings
 from bugfool.methods.runners import Runners
 
 _STOCK = 256
-_PLACES, _ATTACK_STEPS = 6, 3
+_TRIES = 2 * ["anywhere"] + 4 * ["earlier"] + 3 * ["own"]
+_ATTACK_STEPS = 2
 _STRONGEST = RunnerSettings().max_epsilon
-_RUNNERS = RunnerSettings(first_epsilon=_STRONGEST, rate=_STRONGEST / 2, momentum=0.5, smoothing=0)
+_RUNNERS = RunnerSettings(first_epsilon=_STRONGEST, rate=0.7 * _STRONGEST, momentum=0.5, smoothing=0)
 _LEAST_SCALE = 0.01  # of a tensor, so that one of zeros can move too
 
 
@@ -51,6 +53,12 @@ def hardened(
     scales = [max(_LEAST_SCALE, float(weight.detach().square().mean().sqrt())) for weight in weights]
     optimiser = torch.optim.Adam([{"params": [weight]} for weight in weights])
 
+    precision = original.tuned.precision  # a lower one only where it is known to work, and to pay
+
+    def rounded(inputs: Tensor) -> Tensor:
+        with torch.autocast(device.type, torch.bfloat16, enabled=precision == torch.bfloat16):
+            return student(inputs)
+
     def step(number: int) -> dict[str, Tensor]:
         for group, scale in zip(optimiser.param_groups, scales, strict=True):
             group["lr"] = scale * cosine_rate(settings.rate, number, settings.steps)
@@ -58,8 +66,8 @@ def hardened(
         moved = warped(pictures[chosen].to(device) / 255, (0.92, 1.08), 0.1, 0.06, padding="border")
         overlay = Paste(to_bytes(moved), settings.size, grey=student.channels == 1).to(device)
         truths = classes[chosen].to(device)
-        attacked = _attacked(student, overlay, Goal(truths, targeted=False), stock)
-        logits = student(torch.cat([overlay.decode(overlay.scenes), attacked]))
+        attacked = attacker(rounded, overlay, Goal(truths, targeted=False))
+        logits = rounded(torch.cat([overlay.decode(overlay.scenes), attacked]))
         clean, fooled = F.cross_entropy(logits, truths.repeat(2), reduction="none").view(2, -1).mean(dim=1)
         if not math.isfinite((clean + fooled).item()):
             raise InputError(f"training diverged at step {number}: lower the rate")
@@ -68,30 +76,56 @@ def hardened(
 
     # An audit of the same seed must meet other moths.
     with seeded(settings.seed ^ 0x5EED, device), torch.enable_grad():
-        stock = Stock(disguise, _STOCK, settings.size)
-        parts: dict[str, nn.Module | torch.optim.Optimizer] = {
-            "model": student.module,
-            "optimiser": optimiser,
-        }
+        attacker = _Attacker(Stock(disguise, _STOCK, settings.size), settings.batch).to(device)
+        parts: Parts = {"model": student.module, "optimiser": optimiser, "attacker": attacker}
         curve = train(step, settings.steps, parts, device, checkpoint)
     for weight in weights:
         weight.requires_grad_(False).grad = None
     return student, curve
 
 
-def _attacked(model: ImageClassifier, overlay: Paste, goal: Goal, stock: Stock) -> Tensor:
-    """Each picture under a draw of its own: at the worst of some places, after a few long steps."""
-    count = len(overlay.scenes)
-    scenes, draws = torch.arange(count, device=model.device), stock.draw(count, overlay.size).to(model.device)
-    runners = Runners(draws, Markings(TextureSettings(), draws), _RUNNERS, count).to(model.device)
-    with torch.no_grad():
-        places = torch.stack([overlay.random_poses(count) for _ in range(_PLACES)])
-        odds = [goal.log_odds(model(overlay.as_saved(overlay(scenes, draws, at))), scenes) for at in places]
-        poses = places[torch.stack(odds).argmax(dim=0), scenes]
-    for remaining in range(_ATTACK_STEPS, -1, -1):
-        drawn = runners.draw(count, torch.tensor(False))
-        attacked = overlay.as_saved(overlay(scenes, drawn.patches, poses))
-        if remaining:
-            odds_now = goal.log_odds(model(attacked), scenes)
-            runners.learn(drawn, -odds_now, odds_now.detach())
-    return attacked.detach()
+class _Attacker(nn.Module):
+    """Gives each picture a draw of its own: the worst of some draws and places, after a few long steps.
+
+    A model's weak places are much alike from picture to picture, so it tries near the last batch's winners,
+    and then near its own best.
+    """
+
+    winners: Tensor
+
+    def __init__(self, stock: Stock, batch: int) -> None:
+        super().__init__()
+        self.stock = stock
+        self.register_buffer("winners", 2 * torch.rand(batch, 3) - 1)
+
+    def forward(self, model: Callable[[Tensor], Tensor], overlay: Paste, goal: Goal) -> Tensor:
+        scenes = torch.arange(len(self.winners), device=self.winners.device)
+
+        def tried(patches: Tensor, units: Tensor) -> Tensor:
+            return overlay.as_saved(overlay(scenes, patches, overlay.poses(units)))
+
+        def fresh() -> Tensor:
+            return self.stock.draw(len(scenes), overlay.size).to(scenes.device)
+
+        earlier, draws = self.winners.clone(), fresh()
+        best = torch.full_like(scenes, -torch.inf, dtype=torch.float32)
+        for source in _TRIES:
+            near = {"earlier": earlier[torch.randperm(len(scenes))], "own": self.winners}.get(source)
+            units = 2 * torch.rand_like(earlier) - 1 if near is None else near + 0.1 * torch.randn_like(near)
+            others = fresh()
+            with torch.no_grad():
+                odds = goal.log_odds(model(tried(others, units)), scenes)
+            worse = odds > best
+            best[worse], self.winners[worse], draws[worse] = (
+                odds[worse],
+                units[worse].clamp(-1, 1),
+                others[worse],
+            )
+        runners = Runners(draws, Markings(TextureSettings(), draws), _RUNNERS, len(scenes)).to(
+            self.winners.device
+        )
+        for _ in range(_ATTACK_STEPS):
+            drawn = runners.draw(len(scenes), torch.tensor(False))
+            losses = -goal.log_odds(model(tried(drawn.patches, self.winners)), scenes)
+            runners.learn(drawn, losses, -losses.detach())
+        return tried(runners.patches(scenes, runners.delta), self.winners).detach()

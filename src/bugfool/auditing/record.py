@@ -1,5 +1,8 @@
 """audit.json: the rows of an audit as a few figures, and in words."""
 
+import math
+from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -12,6 +15,7 @@ from bugfool.auditing.threats import Threat
 FORMAT = 1
 AUDIT = "audit.json"
 FOOLED = ("untouched", "gradient", "query")
+KINDS = ("clean", "untouched", "attacked")  # of accuracy
 SAFE = ("not fooled", "certified")
 COLUMNS = ["file", "class", "size", "clean", "outcome", "read_as", "trials", "natural", "survival", "example"]
 
@@ -121,7 +125,7 @@ class Audit(BaseModel):
         worst = self.worst
         counted = f' and cannot be made to read as "{self.target}"' if self.target else " under attack"
         return (
-            f"At most {worst.attacked_accuracy:.0%} of {self.inputs:,} {self.kind}s stay right{counted} at "
+            f"At most {_rounded_up(worst.attacked_accuracy)}% of {self.inputs:,} {self.kind}s stay right{counted} at "
             f"{worst.label}, against {worst.clean_accuracy:.0%} when clean."
         )
 
@@ -151,6 +155,32 @@ class Audit(BaseModel):
 
     def summary(self) -> str:
         return "\n".join([*(size.summary() for size in self.sizes), self.verdict(), *self.cautions()])
+
+
+def audits_table(files: Mapping[str, Path]) -> pd.DataFrame:
+    """A row for each size of each named audit.json."""
+    audits = {name: Audit.model_validate_json(file.read_bytes()) for name, file in files.items()}
+    rows = [
+        {
+            "model": name,
+            "inputs": audit.inputs,
+            "max_passes": audit.settings["max_passes"],
+            **size.model_dump(include={"size", *(f"{kind}_accuracy" for kind in (*KINDS, "certified"))}),
+            **size.model_dump(include={"natural_share", "survival"}),
+            **{
+                f"{kind}_{end}": value
+                for kind in KINDS
+                for end, value in zip(("low", "high"), getattr(size, f"{kind}_interval"), strict=True)
+            },
+        }
+        for name, audit in audits.items()
+        for size in audit.sizes
+    ]
+    return pd.DataFrame(rows, columns=None if rows else ["model"])
+
+
+def _rounded_up(share: float) -> int:
+    return math.ceil(round(100 * share, 6))
 
 
 def _share(values: pd.Series) -> float | None:

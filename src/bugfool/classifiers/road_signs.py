@@ -8,7 +8,7 @@ from torch.nn import functional as F
 
 from bugfool.classifiers.base import ImageClassifier
 from bugfool.core.jitter import uniform, warped
-from bugfool.core.weights import load_tensors
+from bugfool.core.weights import load_tensors, save_tensors
 
 KIND = "road-sign classifier"
 SIDE = 32
@@ -20,6 +20,7 @@ class RoadSignNet(nn.Module):
 
     def __init__(self, classes: int, width: int) -> None:
         super().__init__()
+        self.width = width
         self.colour = nn.Conv2d(3, 3, 1)
         widths = [3, width, 2 * width, 4 * width]
         self.blocks = nn.ModuleList(_block(widths[i], widths[i + 1]) for i in range(3))
@@ -53,6 +54,10 @@ def augmented(signs: Tensor) -> Tensor:
     """8-bit crops as floats, a little moved and relit."""
     moved = warped(signs / 255, scale=(0.88, 1.1), turn=0.15, shift=0.1, padding="border")
     return (moved * uniform(moved, -0.6, 0.6).exp()).clamp(0, 1)
+
+
+def save_road_signs(path: Path, network: nn.Module, labels: list[str]) -> None:
+    save_tensors(path, KIND, network.state_dict(), labels=labels, width=network.width)
 
 
 def load_road_signs(path: Path, device: torch.device, side: int = PHOTOGRAPH_SIDE) -> ImageClassifier:

@@ -117,7 +117,7 @@ class HardeningSettings(Settings):
     size: Size
     steps: PositiveInt = 1500
     batch: PositiveInt = 32
-    rate: PositiveFloat = 0.02  # of each tensor's own root mean square
+    rate: PositiveFloat = 0.03  # of each tensor's own root mean square
     seed: Seed = 0
 
 

@@ -11,7 +11,7 @@ from PIL import Image
 from bugfool.auditing.record import FOOLED, SAFE, Audit
 from bugfool.classifiers.labels import short_name
 from bugfool.figures.pages import embedded, write_page
-from bugfool.figures.theme import COLOURS, panels, theme
+from bugfool.figures.theme import ACCURACY_COLOURS, panels, theme
 
 _WEAKEST = 10
 _GALLERY = 12
@@ -37,7 +37,7 @@ def _chart(audit: Audit) -> str:
         figure, [[axes]] = panels(1, 1, 6.4, 3.2)
         for number, (name, label) in enumerate(_LINES.items()):
             places = [place + 0.04 * (number - 1) for place in range(len(sizes))]
-            style: dict[str, Any] = {"color": COLOURS[(7, 0, 3)[number]], "clip_on": False}
+            style: dict[str, Any] = {"color": ACCURACY_COLOURS[name], "clip_on": False}
             shares = [getattr(size, f"{name}_accuracy") for size in sizes]
             axes.plot(places, shares, marker="os^"[number], label=label, **style)
             axes.vlines(

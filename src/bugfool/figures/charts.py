@@ -6,7 +6,7 @@ from matplotlib.ticker import MaxNLocator
 
 from bugfool.analysis import published
 from bugfool.figures.bars import bar_figure, series_name
-from bugfool.figures.results import NotRun, Results, required
+from bugfool.figures.results import Results, required
 from bugfool.figures.theme import Drawn, panels, series_colour
 
 _NATURAL = {"natural_share": "natural share of the examples"}
@@ -57,8 +57,6 @@ def success_against_naturalness(results: Results) -> Drawn:
 
 
 def survival(results: Results) -> Drawn:
-    if not (results.root / "tables" / "survival.csv").exists():  # as in results of format 1
-        raise NotRun
     runs = required(results.table("survival"))
     models = runs.groupby("model", sort=False)
     figure, [axes] = panels(1, len(models), 3.3, 3.2, sharey=True)

@@ -9,7 +9,7 @@ import pandas as pd
 from bugfool.analysis.summary import HEADLINES
 from bugfool.core.files import atomic_file
 from bugfool.core.tables import write_table
-from bugfool.figures import audio, charts, digits, galleries, maps
+from bugfool.figures import audio, charts, defences, digits, galleries, maps
 from bugfool.figures.pages import embedded, embedded_sound, write_page
 from bugfool.figures.results import NotRun, Results
 from bugfool.figures.theme import Drawn, panels, say, theme
@@ -28,6 +28,7 @@ _DRAWINGS: dict[str, Callable[[Results], Drawn]] = {
     "fig11_gradcam": maps.grad_cams,
     "success_against_naturalness": charts.success_against_naturalness,
     "survival": charts.survival,
+    "defences": defences.defences,
     "pepg_progress": charts.pepg_progress,
     "audio_spectrograms": audio.spectrograms,
     "audio_snr": audio.success_against_snr,
@@ -54,6 +55,7 @@ def write_report(root: Path, captions: Mapping[str, Mapping[str, str]]) -> None:
         "Road signs": signs.reindex(columns=[*grid, "paper_iterations", "paper_seconds"]),
         "ImageNet": cells[cells.experiment.isin(["inception", "light"])].reindex(columns=["model", *grid]),
         "Audio": cells[cells.experiment == "audio"].reindex(columns=["variant", "snr_wanted", *HEADLINES]),
+        "Defences": results.table("defences").filter(regex="^(?!.*_(low|high)$)"),
         "MNIST": results.table("mnist"),
         "Training": results.table("classifiers"),
         "listening": results.table("listening"),
@@ -92,7 +94,7 @@ def _as_text(table: pd.DataFrame) -> list[dict[str, str]]:
     def text(column: str, value: Any) -> str:
         if pd.isna(value):
             return "\N{EN DASH}"
-        if column in _SHARES:
+        if column in _SHARES or column.endswith("_accuracy"):
             return f"{value:.2%}" if column == "accuracy" else f"{value:.0%}"
         return (
             str(value) if isinstance(value, str) else f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"

@@ -12,6 +12,8 @@ from bugfool.attack.store import read_result
 from bugfool.core.errors import refusing
 from bugfool.core.files import read_json
 
+_LATER_TABLES = ("survival", "defences")  # older results have neither
+
 
 class Results:
     def __init__(self, root: Path) -> None:
@@ -25,7 +27,10 @@ class Results:
 
     def table(self, name: str) -> pd.DataFrame:
         """`variant` is a method's name in figures. Tables of format 1 have their own."""
-        table = pd.read_csv(self.root / "tables" / f"{name}.csv").drop(columns=["scale", "caveats"])
+        file = self.root / "tables" / f"{name}.csv"
+        if name in _LATER_TABLES and not file.exists():
+            return pd.DataFrame()
+        table = pd.read_csv(file).drop(columns=["scale", "caveats"])
         return table.assign(variant=table.get("variant", table.method)) if "method" in table else table
 
     def runs(self, **wanted: Any) -> pd.DataFrame:

@@ -18,6 +18,7 @@ from bugfool.classifiers.labels import short_name
 Drawn = tuple[Figure, pd.DataFrame]  # a figure, and the table behind it
 
 COLOURS = sns.color_palette("colorblind")
+ACCURACY_COLOURS = {"clean": COLOURS[7], "untouched": COLOURS[0], "attacked": COLOURS[3]}
 PAPER_MARK: dict[str, Any] = {
     "marker": "D",
     "color": "black",

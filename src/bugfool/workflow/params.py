@@ -23,7 +23,7 @@ from bugfool.core.settings import (
 )
 
 ScaleName = Literal["demo", "small", "paper"]
-Experiment = Literal["inception", "light", "road_signs", "audio", "mnist"]
+Experiment = Literal["inception", "light", "road_signs", "defences", "audio", "mnist"]
 MothSet = Literal["costa_rica", "eu"]
 TaskCount = Annotated[int, Field(ge=1, le=50)]
 Cell = Annotated[str, Field(pattern=r"^(pepg|random)-\d+$")]
@@ -101,6 +101,15 @@ class RoadSignGrid(Grid):
     classifier: NetworkTraining
 
 
+class Defences(Settings):
+    """Audits of the road-sign classifier, at its own 32 px."""
+
+    signs: PositiveInt
+    size: Annotated[Size, Field(le=16)]
+    passes: Annotated[int, Field(ge=20)]
+    steps: PositiveInt
+
+
 class Audio(Settings):
     clips: NonNegativeInt
     examples: ExampleCount
@@ -130,6 +139,7 @@ class Scale(Settings):
     inception: ImageNetGrid | None = None
     light: ImageNetGrid | None = None
     road_signs: RoadSignGrid
+    defences: Defences = Defences(signs=200, size=8, passes=200, steps=1500)
     audio: Audio
     mnist: Mnist
 
@@ -175,7 +185,7 @@ class Params(Settings):
             raise ValueError(f"scales has no entry for {self.scale}")
         scale = self.current
         cells = [grid.methods and grid.placements and grid.sizes for grid in self.grids().values()]
-        if not any(cells) and not {"audio", "mnist"} & set(self.experiments):
+        if not any(cells) and not {"defences", "audio", "mnist"} & set(self.experiments):
             raise ValueError(f"experiments: with these lists, the {self.scale} scale has nothing to run")
         if not scale.real_data and scale.audio.model == "tensorflow":
             raise ValueError("audio.model cannot be tensorflow without real_data")

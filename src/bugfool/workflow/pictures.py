@@ -1,6 +1,9 @@
-"""The classifier and the task of a picture experiment's job."""
+"""The classifier, the task and the judge of a picture experiment's job."""
 
+from collections.abc import Callable
 from pathlib import Path
+
+from torch import Tensor
 
 from bugfool.attack.picture_task import picture_task
 from bugfool.attack.task import Task
@@ -8,6 +11,8 @@ from bugfool.classifiers.base import ImageClassifier
 from bugfool.classifiers.road_signs import load_road_signs
 from bugfool.core.pictures import fitted, open_picture
 from bugfool.core.settings import PictureSettings
+from bugfool.core.weights import load_tensors
+from bugfool.generators.rgba_gan import SHIPPED_GENERATOR
 from bugfool.workflow.data import fetched
 from bugfool.workflow.job import Job
 from bugfool.workflow.stored import read_task
@@ -26,3 +31,15 @@ def load_task(job: Job, settings: PictureSettings) -> Task:
     classifier, (path, target) = load_classifier(job), read_task(job)
     scene = fitted(open_picture(path), *classifier.shape[1:])
     return picture_task(classifier, scene[None], target, settings)
+
+
+def load_judge(job: Job) -> Callable[[Tensor], Tensor]:
+    from bugfool.analysis.naturalness import PictureJudge, picture_embedder, stored_references  # imports timm
+
+    own = job.recipe["judge"] == "own"
+    references = (
+        load_tensors(Path(job.input.judge), "judge")[0] if own else stored_references(SHIPPED_GENERATOR)
+    )
+    return PictureJudge(
+        references, picture_embedder(job.device, fetched(job.input.embedder) / "model.safetensors")
+    )
