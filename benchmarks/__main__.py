@@ -6,7 +6,7 @@ from typing import Annotated
 import pandas as pd
 import typer
 
-from benchmarks import digits, interfaces, iterations, queries, variants
+from benchmarks import audits, digits, interfaces, iterations, queries, variants
 from benchmarks.contenders import Setup
 from benchmarks.contest import contest
 from bugfool.core.device import choose_device
@@ -23,6 +23,7 @@ SUITES = [
     "queries",
     "query-signs",
     "query-time",
+    "audits",
     "digits",
     "interfaces",
 ]
@@ -39,10 +40,14 @@ def main(
     placement: str = "pepg",
     conditions: str = "exact",
     contender: Annotated[
-        list[str] | None, typer.Option(help="fast, paper, ART; for queries: query, guided, label, Patch-RS.")
+        list[str] | None,
+        typer.Option(
+            help="fast, paper, ART; for queries: query, guided, label, Patch-RS; for audits: folder, ART."
+        ),
     ] = None,
     seconds: Annotated[float, typer.Option(help="A run is cut short after this long.")] = 600,
     budget: Annotated[int, typer.Option(help="For queries.")] = 500,
+    pictures: Annotated[int, typer.Option(help="For audits.")] = 200,
     targeted: Annotated[bool, typer.Option(help="For queries.")] = False,
 ) -> None:
     setup = Setup(model, task or [26, 27, 28], size, examples, placement, conditions, seconds)
@@ -56,6 +61,7 @@ def main(
         ),
         "query-signs": lambda: queries.stop_signs(setup, budget),
         "query-time": lambda: queries.own_time(setup),
+        "audits": lambda: audits.against_others(setup, pictures, contender or ["folder", "ART"]),
         "digits": digits.carlini_wagner_against_foolbox,
         "interfaces": interfaces.time_interfaces,
     }

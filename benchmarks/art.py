@@ -2,6 +2,7 @@
 
 import copy
 import time
+from collections.abc import Callable
 
 import numpy as np
 import torch
@@ -10,6 +11,7 @@ from art.estimators.classification import PyTorchClassifier
 from torch import Tensor
 
 from bugfool import ImageClassifier
+from bugfool.attack.goal import Goal
 
 
 class _Enough(Exception):
@@ -19,18 +21,18 @@ class _Enough(Exception):
 def run_art(
     classifier: ImageClassifier,
     scene: Tensor,
-    target: int,
+    goal: Goal,
     size: int,
-    examples: int,
-    limit: float,
+    enough: Callable[[list[bool], float], bool],
     rate: float,
     batch: int,
 ) -> tuple[dict[str, float], Tensor]:
-    """The costs, and the last patch as 8-bit RGBA.
+    """The costs, and the last patch as 8-bit RGBA. `enough` gets each pass's verdict so far, and the seconds.
 
     The rule is kinder than bugfool's own: each hit in training counts, unverified and with no control.
     """
-    model, costs = copy.deepcopy(classifier.module), {"examples": 0, "passes": 0, "seconds": 0.0}
+    hits: list[bool] = []
+    model, costs = copy.deepcopy(classifier.module), {}
     estimator = PyTorchClassifier(
         model,
         torch.nn.CrossEntropyLoss(),
@@ -49,22 +51,24 @@ def run_art(
         max_iter=10**9,
         batch_size=batch,
         patch_shape=(3, size, size),
+        targeted=goal.targeted,
         verbose=False,
     )
     began = time.perf_counter()
 
     def count(_module: object, _inputs: object, logits: Tensor) -> None:
-        costs["passes"] += len(logits)
-        costs["examples"] = min(examples, costs["examples"] + int((logits.argmax(dim=1) == target).sum()))
-        costs["seconds"] = time.perf_counter() - began
-        if costs["examples"] == examples or costs["seconds"] > limit:
+        hits.extend(goal.met(logits.cpu(), torch.zeros(len(logits), dtype=torch.long)).tolist())
+        costs.update(examples=sum(hits), passes=len(hits), seconds=time.perf_counter() - began)
+        if enough(hits, costs["seconds"]):
             raise _Enough
 
     model.register_forward_hook(count)
     torch.manual_seed(0)
     np.random.seed(0)
     try:
-        attack.generate((scene / 255).expand(batch, -1, -1, -1).numpy().copy(), np.full(batch, target))
+        attack.generate(
+            (scene / 255).expand(batch, -1, -1, -1).numpy().copy(), goal.classes.repeat(batch).numpy()
+        )
     except _Enough:
         along = torch.linspace(-1, 1, size)
         disc = (along**2 + along[:, None] ** 2 <= 1)[None]

@@ -70,16 +70,14 @@ def art(setup: Setup, number: int, rate: float = ART_RATE, batch: int | None = N
     attacker, scene = prepared(setup, number)
     task = attacker.task([scene])
     batch = batch or ART_BATCH[task.classifier.device.type]
-    target = int(task.goal.classes[0])
+
+    def enough(hits: list[bool], seconds: float) -> bool:
+        if setup.conditions == "exact":
+            return sum(hits) >= setup.examples or seconds > setup.seconds
+        return sum(hits[-20:]) >= 18 or seconds > setup.seconds  # in 90% of its own transformations
+
     costs, patch = run_art(
-        attacker.classifier,
-        task.overlay.scenes[0],
-        target,
-        setup.size,
-        setup.examples,
-        setup.seconds,
-        rate,
-        batch,
+        attacker.classifier, task.overlay.scenes[0], task.goal, setup.size, enough, rate, batch
     )
     return {
         **costs,

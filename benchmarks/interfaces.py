@@ -30,14 +30,14 @@ LIGHT = "mobilenetv3_small_100.lamb_in1k"
 _MEASURE = """
 import resource, subprocess, sys, time
 began = time.perf_counter()
-subprocess.run(sys.argv[1:], check=True, capture_output=True)
+assert subprocess.run(sys.argv[1:], capture_output=True).returncode in (0, 3)
 print(time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)
 """
 
 
-def _command(program: str, *arguments: object) -> dict[str, float]:
-    command = [sys.executable, "-c", _MEASURE, Path(sys.executable).with_name(program), *map(str, arguments)]
-    seconds, peak = map(float, subprocess.check_output(command).split())
+def command(program: str, *arguments: object) -> dict[str, float]:
+    line = [sys.executable, "-c", _MEASURE, Path(sys.executable).with_name(program), *map(str, arguments)]
+    seconds, peak = map(float, subprocess.check_output(line).split())
     return {"seconds": seconds, "peak_mib": peak}
 
 
@@ -61,19 +61,27 @@ def time_interfaces() -> pd.DataFrame:
         def attack(picture: str, examples: int) -> dict[str, float]:
             source, out = folder / picture, folder / f"{Path(picture).stem}{examples}"
             options = ["--model", LIGHT, "--target", "peacock", "--examples", examples, "--out", out]
-            return _command("bugfool", "attack", source, *options)
+            return command("bugfool", "attack", source, *options, "--conditions", "exact")
+
+        def digital(picture: str) -> dict[str, float]:
+            options = ["--model", LIGHT, "--untargeted", "--out", folder / f"digital {picture}"]
+            return command("bugfool", "attack", folder / picture, *options)
 
         patch = folder / "small30/patches/0000.png"
         rows = {
-            "bugfool --help": _command("bugfool", "--help"),
+            "bugfool --help": command("bugfool", "--help"),
             "attack, 30 examples": attack("small.jpg", 30),
             "attack, 300 examples": attack("small.jpg", 300),
             "attack, 30 examples, 48 megapixels": attack("large.jpg", 30),
             "attack, 2 pictures": attack("2 pictures", 10),
             "attack, 20 pictures": attack("20 pictures", 10),
-            "verify, 30 examples": _command("bugfool", "verify", folder / "small30"),
-            "verify, 300 examples": _command("bugfool", "verify", folder / "small300"),
-            "apply, 48 megapixels": _command(
+            "attack, digital, untargeted": digital("small.jpg"),
+            "attack, digital, untargeted, 48 megapixels": digital("large.jpg"),
+            "verify, 30 examples": command("bugfool", "verify", folder / "small30"),
+            "attack, digital, untargeted": digital("small.jpg"),
+            "attack, digital, untargeted, 48 megapixels": digital("large.jpg"),
+            "verify, 300 examples": command("bugfool", "verify", folder / "small300"),
+            "apply, 48 megapixels": command(
                 "bugfool",
                 "apply",
                 patch,
@@ -85,7 +93,7 @@ def time_interfaces() -> pd.DataFrame:
                 "--out",
                 folder / "a.png",
             ),
-            "dry run of scale=paper": _command("snakemake", "--dry-run", "--config", "scale=paper"),
+            "dry run of scale=paper": command("snakemake", "--dry-run", "--config", "scale=paper"),
         }
         classifier, result = bugfool.load_image_classifier(LIGHT), bugfool.load_result(folder / "small300")
         rows["save_result, 300 examples"] = _call(partial(bugfool.save_result, result, folder / "again"))

@@ -48,7 +48,7 @@ def rerun_after(sources, monkeypatch):
         ("attack/room.py", "_GAIN = 6.0", "_GAIN = 3.0", SOUND_ATTACKS),
         ("core/sound.py", "RATE = 16_000", "RATE = 8000", SOUND_ATTACKS),
         ("core/settings.py", "snr: Decibels = 20.0", "snr: Decibels = 9.0", {"audio_attack_fast"}),
-        ("methods/texture.py", "_PEAK = 4.0", "_PEAK = 3.0", {"attack_fast"}),
+        ("methods/runners.py", "_PEAK = 4.0", "_PEAK = 3.0", {"attack_fast"}),
         ("generators/paper_gan.py", "200 / 255", "0.8", {"attack_paper", "wgan"}),
         ("attack/goal.py", "1e-3", "1e-2", PICTURE_ATTACKS | SOUND_ATTACKS),
         ("core/tuning.py", "optimiser.zero_grad()", "optimiser.zero_grad(False)", COSTLY - {"attack_fast"}),

@@ -24,7 +24,7 @@ def test_the_workflow_and_the_command_share_their_defaults():
         ({"sizes": []}, "sizes"),
         ({"tasks": 5}, "tasks"),
         ({"scale": "paper", "sizes": [48]}, "sizes"),
-        ({"texture": {"rate": "nan"}}, "texture.rate"),
+        ({"runners": {"rate": "nan"}}, "runners.rate"),
         ({"scales": {"paper": {"wgan": {"batch": 3}}}}, "scales.paper.wgan.batch"),
     ],
 )

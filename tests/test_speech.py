@@ -45,10 +45,10 @@ def test_the_judge_of_sound_passes_birds_and_rejects_noise(mirror):
     known, unseen = clips[::2], Recordings(clips[1::2]).draw(100, 8000)
     white = torch.randn(100, 8000) * unseen.std(dim=1, keepdim=True)
     pink = torch.fft.irfft(torch.fft.rfft(white) / torch.arange(1, 4002).sqrt())
-    natural_share = song_judge(known, unseen.shape[1])
-    assert natural_share(unseen) > 0.85
-    assert natural_share(white) < 0.05 and natural_share(pink) < 0.05
-    assert song_judge(known[:10], unseen.shape[1])(unseen) is None
+    natural = song_judge(known, unseen.shape[1])
+    assert natural(unseen).float().mean() > 0.85
+    assert natural(white).float().mean() < 0.05 and natural(pink).float().mean() < 0.05
+    assert song_judge(known[:10], unseen.shape[1]) is None
 
 
 @pytest.mark.parametrize("word", ["yes", "no"])

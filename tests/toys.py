@@ -74,3 +74,23 @@ def hum(rate=16000, seconds=1.0, level=0.3):
 
 def hiss(seed=0):
     return np.random.default_rng(seed).uniform(-0.5, 0.5, 32000)
+
+
+class SeesHalves(nn.Module):
+    """Says class 0 where the left half is the lighter, and 1 where the right is."""
+
+    def __init__(self):
+        super().__init__()
+        self.linear = nn.Linear(3 * 16 * 16, 2)
+        left = torch.tensor([1.0] * 8 + [-1.0] * 8).expand(3, 16, 16).flatten() / 40
+        self.linear.weight.data, self.linear.bias.data = torch.stack([left, -left]), torch.zeros(2)
+
+    def forward(self, pictures):
+        return self.linear(pictures.flatten(1))
+
+
+def halves(side, contrast, seed=0):
+    """A grey picture of 16 px, lighter on this side."""
+    pixels = np.random.default_rng(seed).integers(-2, 3, (16, 16, 3)) + 115
+    pixels[:, 8 * side : 8 * side + 8] += contrast
+    return Image.fromarray(pixels.astype(np.uint8))

@@ -6,6 +6,7 @@ import json
 from PIL import Image
 
 TOY = ["--model", "tests.toys:ToyNet", "--input-size", "48", "--mean", "0.5"]
+HALVES = ["left", "=right <b>"]
 EXACT = ["--conditions", "exact"]  # the toy model's noise patterns survive nothing else
 
 

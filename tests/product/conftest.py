@@ -6,8 +6,8 @@ import pytest
 import bugfool
 from bugfool import cli
 from bugfool.attack.store import write_result
-from tests.product.commands import EXACT, TOY
-from tests.toys import ToyNet, toy_picture
+from tests.product.commands import EXACT, HALVES, TOY
+from tests.toys import ToyNet, halves, toy_picture
 
 
 @pytest.fixture
@@ -56,3 +56,13 @@ def originals(picture, sticker, tmp_path_factory):
         "old": stored / "picture",
         "old packed": stored / "packed",
     }
+
+
+@pytest.fixture
+def labelled(tmp_path):
+    """For `SeesHalves` and a patch of 6 px. In each class: one wrong, one safe, and two that it can fool."""
+    for side in (0, 1):
+        (folder := tmp_path / "val" / HALVES[side]).mkdir(parents=True)
+        for name, contrast in {"wrong": -30, "safe": 120, "close": 1, "weak": 10}.items():
+            halves(side, contrast).save(folder / f"{name}.png")
+    return tmp_path / "val"

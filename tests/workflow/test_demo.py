@@ -55,6 +55,18 @@ def test_the_report_is_self_contained_and_claims_nothing(demo, page):
     )
 
 
+def test_an_audits_report_is_self_contained_and_fits_a_phone(demo, page):
+    requests = []
+    page.on("request", lambda request: requests.append(request.url))
+    page.set_viewport_size({"width": 375, "height": 667})
+    page.goto((demo.path / "results/demo/analysis/audit/patchcleanser/report.html").as_uri())
+    assert [url for url in requests if not url.startswith("data:")] == [page.url]
+    assert page.inner_text("#verdict").startswith("At most") and "Certified" in page.inner_text("table")
+    assert page.evaluate("[...document.images].every(image => image.naturalWidth)")
+    assert page.evaluate("document.documentElement.scrollWidth") <= 375
+    assert len(pd.read_csv(demo.path / "results/demo/tables/defences.csv")) == 5
+
+
 def test_the_listening_page_saves_answers_that_the_summary_reads(demo, page):
     clips = pd.read_csv(demo.path / "results/demo/listening/clips.csv").set_index("clip")
     page.goto((demo.path / "results/demo/listening/index.html").as_uri())

@@ -63,7 +63,7 @@ def test_an_experiment_in_a_temporary_folder_runs_its_own_code_and_only_attacks(
     # The installed package lacks this edit.
     clone.replace("src/bugfool/methods/fast.py", '{"items": disguise.items}', '{"items": "edited"}')
     ran = jobs_in(
-        clone.run("dvc", "exp", "run", "--temp", "--name", "one", "-S", "texture.rate=0.02", "-S", "tasks=1")
+        clone.run("dvc", "exp", "run", "--temp", "--name", "one", "-S", "runners.rate=0.02", "-S", "tasks=1")
     )
     assert ran["attack"] == {"light-00-fast-random-160"} and "pretrain" not in ran
     clone.run("dvc", "get", ".", "results/demo/attacks/light-00-fast-random-160/result.json", "--rev", "one")

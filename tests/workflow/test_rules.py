@@ -43,7 +43,7 @@ def test_edits_rerun_what_they_touch_and_nothing_else(clone):
     assert clone.planned() == {}
     clone.replace("src/bugfool/figures/charts.py", "share of tasks solved", "solved")
     assert clone.planned().keys() == {"figures"}
-    clone.replace("src/bugfool/methods/texture.py", "_PEAK = 4.0", "_PEAK = 3.0")
+    clone.replace("src/bugfool/methods/runners.py", "_PEAK = 4.0", "_PEAK = 3.0")
     assert (planned := clone.planned()).keys() == AFTER_ATTACKS and planned["attack"] == ATTACKS
 
 

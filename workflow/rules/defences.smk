@@ -11,7 +11,9 @@ VARIANTS = ["undefended", *get_args(DefenceName), "hardened"]
 
 def audit_recipe(wildcards):
     defence = wildcards.variant if wildcards.variant in get_args(DefenceName) else None
-    settings = AuditSettings(conditions="exact", defence=defence, seed=PARAMS.seed, max_passes=DEFENCES.passes)
+    settings = AuditSettings(
+        conditions="exact", defence=defence, seed=PARAMS.seed, max_passes=DEFENCES.passes
+    )
     return recipe(
         "sign_audit",
         device=DEVICE,
@@ -48,7 +50,9 @@ rule sign_hardening:
             "sign_hardening",
             device=DEVICE,
             real_data=SCALE.real_data,
-            settings=HardeningSettings(size=DEFENCES.size, steps=DEFENCES.steps, seed=PARAMS.seed).model_dump(),
+            settings=HardeningSettings(
+                size=DEFENCES.size, steps=DEFENCES.steps, seed=PARAMS.seed
+            ).model_dump(),
         ),
     script:
         "../scripts/sign_hardening.py"

@@ -254,6 +254,7 @@ NETWORKS = [
     *(f"wgan-{resolution}" for resolution in RESOLUTIONS),
     *(["wavegan"] if AUDIO.birds == "wavegan" and audio_runs([0], ["fast"], 0) else []),
     *CLASSIFIERS,
+    *if_run("defences", ["hardened_signs"]),
 ]
 
 

@@ -146,5 +146,7 @@ rule reference:
     localrule: True
     conda:
         ENV
+    params:
+        folder="results/reference" + ("" if "paper" in PARAMS.methods else "/fast"),
     shell:
-        "cp {input:q} results/reference 2> {log:q}"
+        "(mkdir -p {params.folder} && cp {input:q} {params.folder}) 2> {log:q}"

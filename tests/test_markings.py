@@ -4,12 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bugfool.core.settings import TextureSettings
-from bugfool.generators.disguises import CutOuts
 from bugfool.methods.markings import Markings
-from bugfool.methods.texture import Texture
-from tests.test_loop import BROWN
 
-SETTINGS = TextureSettings()
 shares = st.floats(0, 1)
 
 
@@ -55,17 +51,3 @@ def test_without_restraint_only_the_shading_remains():
 def test_restraint_never_strengthens_a_texture(restraint, colour, symmetry):
     texture = torch.randn(1, 3, 8, 8)
     assert marked(texture, restraint, colour=colour, symmetry=symmetry).norm() <= texture.norm() + 1e-3
-
-
-@pytest.mark.parametrize(
-    ("hits_in_ten", "size", "settles_at"),
-    [(0, 128, SETTINGS.max_epsilon), (3, 128, 0.1), (5, 128, 0.06), (3, 32, 0.05), (10, 128, 0.04)],
-)
-def test_epsilon_settles_where_the_hit_rate_is_the_wanted_one(hits_in_ten, size, settles_at):
-    settings = TextureSettings(epsilon_growth=0.02, hit_rate=0.3, first_epsilon=0.04)
-    texture = Texture(CutOuts(BROWN), size, 2, settings, torch.device("cpu"))
-    for _ in range(40):
-        draws = texture.draw(2, torch.tensor(False))
-        texture.learn(draws, draws.patches.sum(), hits_in_ten - 0.5 - torch.arange(10))
-    assert texture.epsilon.item() == pytest.approx(settles_at, abs=0.002)
-    assert texture.delta.square().mean().sqrt() <= 1 + 1e-5

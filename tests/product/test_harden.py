@@ -1,0 +1,94 @@
+import json
+
+import pytest
+import torch
+from safetensors.torch import load_file
+
+import bugfool
+from bugfool.auditing import hardening
+from tests.product.commands import contents, rows
+from tests.toys import SeesHalves, halves
+
+QUICK = {"size": 4, "conditions": "exact", "max_passes": 40, "judge": False}
+
+
+class Distracted(SeesHalves):
+    """Right on every clean picture, but four of its pixels outweigh the rest."""
+
+    def __init__(self):
+        super().__init__()
+        spot = torch.zeros(3, 16, 16)
+        spot[0, 7:9, 4:6], spot[2, 7:9, 4:6] = 3, -3
+        spot[0, 7:9, 10:12], spot[2, 7:9, 10:12] = -3, 3
+        self.linear.weight.data[0] += spot.flatten()
+
+
+@pytest.fixture(autouse=True)
+def few_moths(monkeypatch):
+    monkeypatch.setattr(hardening, "_STOCK", 8)
+    monkeypatch.setattr("bugfool.auditing.threats._STOCK", 8)
+
+
+@pytest.fixture
+def pictures(tmp_path):
+    for number in range(30):
+        (folder := tmp_path / "train" / str(number % 2)).mkdir(parents=True, exist_ok=True)
+        halves(number % 2, 40, number).save(folder / f"{number}.png")
+    return folder.parent
+
+
+def test_a_copy_gets_more_robust_on_unseen_pictures_and_the_original_stays(pictures, tmp_path):
+    halves(0, 40, 0).save(pictures / "0/copy.png")
+    classifier = bugfool.ImageClassifier(model := Distracted(), 16)
+    done = bugfool.harden(classifier, pictures, tmp_path / "new.safetensors", steps=100, rate=0.2, **QUICK)
+    assert (done.trained_on, done.after.inputs) == (24, 6) and "the same picture" in str(done.left_out)
+    assert done.before.worst.attacked_accuracy < 0.2 < 0.8 < done.after.worst.attacked_accuracy
+    audited = [
+        [row["file"] for row in rows(done.audits / name / "pictures.csv")] for name in ("before", "after")
+    ]
+    assert audited[0] == audited[1]
+    assert torch.equal(model.linear.weight, Distracted().linear.weight) and model.linear.weight.grad is None
+    model.load_state_dict(load_file(tmp_path / "new.safetensors"))
+    assert torch.equal(model.linear.weight, done.classifier.module.linear.weight)
+
+
+def test_the_weights_of_a_model_file_load_in_it_and_in_bugfool(run, pictures, tmp_path):
+    batch = {"pictures": {0: torch.export.Dim("batch")}}
+    program = torch.export.export(Distracted(), (torch.rand(2, 3, 16, 16),), dynamic_shapes=batch)
+    torch.export.save(program, file := tmp_path / "model.pt2")
+    original, weights = file.read_bytes(), tmp_path / "new.pt"
+    options = ["--model", file, "--conditions", "exact", "--max-passes", 20, "--no-judge"]
+    assert run("harden", pictures, "--out", weights, "--steps", 3, *options) == 0
+    assert "before: 30% (5 px)" in run.out and file.read_bytes() == original
+    (model := Distracted()).load_state_dict(torch.load(weights))
+    probe = torch.rand(2, 3, 16, 16)
+    loaded = bugfool.load_image_classifier(file, weights=weights).classify(probe)
+    assert torch.allclose(loaded, model(probe), atol=1e-5) and not torch.allclose(loaded, Distracted()(probe))
+    assert json.loads((tmp_path / "new.pt.audits/after/audit.json").read_text())["inputs"] == 6
+
+
+def test_a_held_out_picture_is_never_trained_on(pictures, tmp_path):
+    (tmp_path / "val/0").mkdir(parents=True)
+    halves(0, 40, 0).save(tmp_path / "val/0/also in training.png")
+    classifier = bugfool.ImageClassifier(Distracted(), 16)
+    done = bugfool.harden(
+        classifier, pictures, tmp_path / "new.pt", held_out=tmp_path / "val", steps=1, **QUICK
+    )
+    assert (done.trained_on, done.after.inputs) == (29, 1)
+
+
+@pytest.mark.parametrize(
+    ("model", "out", "options", "message"),
+    [
+        (Distracted(), "mine.pt", {}, "never replaced"),
+        (Distracted(), "new.onnx", {}, "must end in"),
+        (Distracted(), "new.pt", {"steps": 0}, "steps"),
+        (lambda batch: 5 + batch.reshape(len(batch), -1)[:, :2], "new.pt", {}, "no torch weights"),
+    ],
+)
+def test_what_cannot_be_done_is_refused_and_writes_nothing(model, out, options, message, pictures, tmp_path):
+    (tmp_path / "mine.pt").write_text("weights")
+    before = contents(tmp_path)
+    with pytest.raises(bugfool.InputError, match=message):
+        bugfool.harden(bugfool.ImageClassifier(model, 16), pictures, tmp_path / out, **QUICK | options)
+    assert contents(tmp_path) == before
