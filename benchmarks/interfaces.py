@@ -78,8 +78,6 @@ def time_interfaces() -> pd.DataFrame:
             "attack, digital, untargeted": digital("small.jpg"),
             "attack, digital, untargeted, 48 megapixels": digital("large.jpg"),
             "verify, 30 examples": command("bugfool", "verify", folder / "small30"),
-            "attack, digital, untargeted": digital("small.jpg"),
-            "attack, digital, untargeted, 48 megapixels": digital("large.jpg"),
             "verify, 300 examples": command("bugfool", "verify", folder / "small300"),
             "apply, 48 megapixels": command(
                 "bugfool",

@@ -67,6 +67,7 @@ def test_grad_cam_of_a_pooled_linear_head_is_its_weighted_feature_map():
 def test_mass_under_a_patch(result):
     area = (result.examples.patches[:, 3] / 255).sum(dim=(1, 2)).mean().item()
     assert mass_under_patches(result, torch.ones(48, 48))["found"] == pytest.approx(area / 48**2, rel=0.03)
+    result.examples.poses[:] = result.examples.poses[0].clone()
     spot = torch.zeros(48, 48)
     spot[int(result.examples.poses[0, 1]), int(result.examples.poses[0, 0])] = 1
     masses = mass_under_patches(result, spot)

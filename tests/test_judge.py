@@ -217,7 +217,7 @@ def test_a_model_of_one_channel_is_not_blamed_for_grey_leaves(picture, quick, fo
     leaf_judge = judging.PictureJudging(items, CPU, on=True)
     leaf_judge.record(result)
     assert result.record.natural_share >= 0.75 and result.record.not_judged is None
-    assert leaf_judge.share(result.examples.patches) == 0
+    assert not leaf_judge.verdicts(result.examples.patches).any()
 
 
 def test_the_record_says_why_sound_was_not_judged(tmp_path):
@@ -225,7 +225,7 @@ def test_the_record_says_why_sound_was_not_judged(tmp_path):
     ear, clip = bugfool.SoundClassifier(ToyEar()), torch.from_numpy(hum())
     result = bugfool.attack_audio(ear, clip, 1, disguise=tmp_path / "hiss.wav", examples=1, max_passes=20)
     assert_not_judged(result, "50 items", tmp_path)
-    judging.record_song_share(result, None, 16000)
+    judging.SongJudging(None, ear).record(result)
     assert "no references" in result.record.not_judged
 
 

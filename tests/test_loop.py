@@ -65,7 +65,7 @@ def test_the_seed_decides_the_result(classifier):
 
 
 @pytest.mark.parametrize("method", ["fast", "runners"])
-@pytest.mark.parametrize("budget", [1, 40, 2000])
+@pytest.mark.parametrize("budget", [1, 14, 2000])
 def test_every_pass_is_counted_and_the_budget_is_kept(method, budget):
     classifier, seen = victim(method), []
     classifier.module.register_forward_hook(lambda _, inputs, __: seen.append(len(inputs[0])))
@@ -134,7 +134,8 @@ def test_training_on_gives_a_patch_that_works_in_more_places():
             stripes = (
                 pictures - torch.nn.functional.avg_pool2d(pictures, 3, 1, 1, count_include_pad=False)
             ).abs()
-            return torch.stack([torch.ones(len(pictures)), 80 * stripes.mean(dim=(1, 2, 3))], dim=1)
+            seen = (stripes * torch.linspace(0, 1, SIDE) ** 2).mean(dim=(1, 2, 3))  # most on the right
+            return torch.stack([torch.ones(len(pictures)), 200 * seen], dim=1)
 
     classifier = ImageClassifier(SeesStripes(), SIDE)
     brief, trained = (attack(classifier, placement="random", train_on=on) for on in (False, True))
