@@ -94,3 +94,16 @@ def halves(side, contrast, seed=0):
     pixels = np.random.default_rng(seed).integers(-2, 3, (16, 16, 3)) + 115
     pixels[:, 8 * side : 8 * side + 8] += contrast
     return Image.fromarray(pixels.astype(np.uint8))
+
+
+def failing_service():
+    """Answers 40 queries."""
+    answered = []
+
+    def scores(batch):
+        answered.extend(batch)
+        if len(answered) > 40:
+            raise TimeoutError("no answer")
+        return (5 + SeesHalves()(torch.tensor(batch))).tolist()
+
+    return scores

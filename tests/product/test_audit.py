@@ -84,6 +84,11 @@ def test_a_model_that_breaks_under_attack_gets_no_figure(audit, tmp_path):
     assert not (tmp_path / "out/audit.json").exists()
 
 
+def test_a_model_that_stops_answering_passes_no_gate(command, run, tmp_path):
+    assert command("--model", "tests.toys:failing_service", "--fail-under", 0) == 6 and "no answer" in run.err
+    assert not (tmp_path / "out/audit.json").exists()
+
+
 def test_digital_examples_must_survive(audit):
     found = audit(conditions="digital", sizes="75%", max_passes=60)
     assert (

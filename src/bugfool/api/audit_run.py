@@ -26,7 +26,7 @@ from bugfool.core.weights import load_tensors, save_tensors
 AuditProgress = Callable[[int, int], None]  # inputs done, of all
 
 _PIECE = "piece of an audit"
-_BATCHES_IN_A_PIECE = 8  # its last few inputs cannot fill a batch
+_BATCHES_IN_A_PIECE = 4  # its last few inputs cannot fill a batch
 
 
 class Source(NamedTuple):

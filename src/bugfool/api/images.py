@@ -17,7 +17,6 @@ from bugfool.api.inputs import (
     as_image,
     as_mask,
     checked,
-    framing_for,
     patch_side,
     usual_method,
 )
@@ -30,6 +29,7 @@ from bugfool.attack.task import Task
 from bugfool.classifiers.base import ImageClassifier
 from bugfool.classifiers.labels import find_class
 from bugfool.core.errors import InputError
+from bugfool.core.framing import Framing
 from bugfool.core.names import DefenceName
 from bugfool.core.settings import (
     ConditionsName,
@@ -105,11 +105,10 @@ class Attacker:
     def read(self, picture: Picture) -> Scene:
         original = partial(self._open, picture) if isinstance(picture, str | Path) else as_image(picture).copy
         image, (_, height, width) = original(), self.classifier.shape
+        # The paper's rule is about one array, and a picture of the input's own size is that array.
+        as_it_is = self.settings.conditions == "exact" and image.size == (width, height)
         photo = Photo(
-            original,
-            image.size,
-            framing_for(self.classifier, image, self.settings.conditions),
-            (width, height),
+            original, image.size, Framing() if as_it_is else self.classifier.framing, (width, height)
         )
         return Scene(
             photo.framing(image, photo.shape), None if self.mask is None else as_mask(self.mask, photo), photo

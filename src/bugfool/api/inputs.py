@@ -12,7 +12,6 @@ from bugfool.attack.photo import Photo
 from bugfool.attack.task import NoGradient, Saturated, Task
 from bugfool.classifiers.base import ImageClassifier, SoundClassifier
 from bugfool.core.errors import InputError, refusing
-from bugfool.core.framing import Framing
 from bugfool.core.pictures import normalised, opaque, open_picture, to_bytes, to_image, to_tensor
 from bugfool.core.settings import AttackSettings
 from bugfool.core.sound import open_sound, padded, to_int16
@@ -64,12 +63,6 @@ def as_image(picture: Picture) -> Image.Image:
             "if it is already normalised, give mean and std to the classifier instead"
         )
     return normalised(to_image(to_bytes(pixels.float()).expand(max(3, len(pixels)), -1, -1)))
-
-
-def framing_for(classifier: ImageClassifier, image: Image.Image, conditions: str) -> Framing:
-    """The paper's rule is about one array, and a picture of the input's own size is that array."""
-    as_it_is = conditions == "exact" and image.size == (classifier.shape[2], classifier.shape[1])
-    return Framing() if as_it_is else classifier.framing
 
 
 def as_mask(mask: Picture, photo: Photo) -> Tensor:
@@ -135,7 +128,7 @@ def as_clip(sound: Sound, classifier: SoundClassifier) -> Tensor:
 
 def usual_method(task: Task) -> Literal["fast", "query"]:
     try:
-        task.sensitivity  # noqa: B018
+        task.require_gradient()
     except Saturated:
         raise
     except NoGradient:

@@ -112,7 +112,7 @@ class _Search:
     def run(self, watch: Watch) -> None:
         method, device = self.method, self.task.classifier.device
         if not method.scores_only:
-            self.task.sensitivity  # noqa: B018 - refuses a model without a gradient before any work
+            self.task.require_gradient()
         parts = {"perturbation": method.perturbation, "placement": method.placement, "harvest": self.harvest}
         with resumable(
             watch.checkpoint, {**parts, **method.perturbation.optimisers()}, self.notes, device

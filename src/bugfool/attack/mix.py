@@ -27,7 +27,7 @@ class Mix(Overlay):
     def poses(self, units: Tensor) -> Tensor:
         return ((units.clamp(-1, 1) + 1) / 2 * (self.scenes.shape[1] - self.size)).round()
 
-    def start(self, sensitivity: Tensor) -> Tensor:
+    def start(self) -> Tensor:
         """Centred on the speech: a logarithmic spectrum is most sensitive in silence, to no purpose."""
         energy = self.decode(self.scenes).square().sum(0)
         centre = (energy * torch.arange(len(energy))).sum() / energy.sum()

@@ -32,10 +32,6 @@ class Overlay(nn.Module, ABC):
     def poses(self, units: Tensor) -> Tensor: ...
 
     @abstractmethod
-    def start(self, sensitivity: Tensor) -> Tensor:
-        """The units at which to begin, given how much the loss depends on each input value."""
-
-    @abstractmethod
     def encode(self, values: Tensor) -> Tensor:
         """Floats to the integers that a file holds."""
 

@@ -61,9 +61,6 @@ class Paste(Overlay):
         # Sixty-fourths are exact in binary and in decimal, so a pose survives being typed.
         return ((poses if self.region is None else self.region(poses)) * 64).trunc() / 64
 
-    def start(self, sensitivity: Tensor) -> Tensor:
-        return self.starts(sensitivity, 1)[0]
-
     def starts(self, sensitivity: Tensor, count: int) -> Tensor:
         """Upright, where a box of 0.6 x size holds the most sensitivity; each apart from those before."""
         box = max(1, round(0.6 * self.size))

@@ -99,6 +99,9 @@ class Task:
                 return False
         return True
 
+    def require_gradient(self) -> None:
+        self.sensitivity  # noqa: B018
+
     @cached_property
     def sensitivity(self) -> Tensor:
         """The loss's absolute gradient on the first clean input. Refuses a model that has none."""

@@ -1,13 +1,16 @@
 """bugfool audit"""
 
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
 from typer import Exit, Option
 
 from bugfool.cli import options
-from bugfool.cli.reporting import GATE_FAILED, audit_bar, list_left_out
-from bugfool.core.errors import InputError, refusing
+from bugfool.cli.reporting import EXIT_STATUS, GATE_FAILED, audit_bar, list_left_out
+from bugfool.core.errors import InputError, ModelStopped, refusing
 from bugfool.core.names import DEFAULT_MODEL
 
 
@@ -62,7 +65,7 @@ def audit(
         if holds_sound(folder)
         else api.load_image_classifier(model or DEFAULT_MODEL, device=device, **stated)
     )
-    with audit_bar() as progress:
+    with audit_bar() as progress, _resumable():
         found = api.audit(
             classifier,
             folder,
@@ -83,6 +86,15 @@ def audit(
     if found.worst.attacked_accuracy < gate:
         print(f"failed: {found.worst.attacked_accuracy:.1%} at {found.worst.label} is under {gate:.1%}")
         raise Exit(GATE_FAILED)
+
+
+@contextmanager
+def _resumable() -> Iterator[None]:
+    try:
+        yield
+    except ModelStopped as error:
+        print(f"stopped: {error}. The same command resumes", file=sys.stderr)
+        raise Exit(EXIT_STATUS["stopped"]) from error
 
 
 def _accuracy(text: str) -> float:

@@ -2,6 +2,7 @@
 
 from bugfool.attack.loop import UNWATCHED, Watch, run_attack
 from bugfool.attack.method import Method, log_odds_loss
+from bugfool.attack.mix import Mix
 from bugfool.attack.placement import RankPepg
 from bugfool.attack.result import Result
 from bugfool.attack.task import Task
@@ -19,12 +20,14 @@ def attack(task: Task, settings: FastSoundSettings, disguise: Disguise, watch: W
 
 
 def assemble(task: Task, settings: FastSoundSettings, disguise: Disguise) -> Method:
+    task.require_gradient()
     overlay, norm = task.overlay, song_norm(task, settings.snr)
+    assert isinstance(overlay, Mix)
     return Method(
         (Gain if task.conditions.is_exact else LastingGain)(
             disguise, overlay.size, settings.batch, norm, task.classifier.device
         ),
-        RankPepg(overlay.start(task.sensitivity)),
+        RankPepg(overlay.start()),
         log_odds_loss,
         patience=_PATIENCE,
         facts={"items": disguise.items},

@@ -4,30 +4,36 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from bugfool.attack.perturbation import Draws, Trials
+from bugfool.attack.perturbation import Draws, Perturbation, Trials
 from bugfool.core.checkpoint import Parts
 from bugfool.core.tuning import adam, descend
 from bugfool.generators.disguises import Disguise
 from bugfool.methods.margins import Margins
-from bugfool.methods.pool import Pool
 from bugfool.methods.song import CELLS, FFT, with_gain
 
 _CANDIDATES = 32
 _FORGETTING = 0.1
 
 
-class Gain(Pool):
-    """`norm` is the Euclidean length of every patch, which fixes the signal-to-noise ratio."""
+class Gain(Perturbation):
+    """Slots of frozen songs. A song stays until it gives its example, or has had its share of tries.
+
+    `norm` is the Euclidean length of every patch, which fixes the signal-to-noise ratio.
+    """
 
     MAX_TRIES = 12
+    slots: Tensor
+    tries: Tensor
     window: Tensor
     losses: Tensor
     best_song: Tensor
     best_loss: Tensor
 
     def __init__(self, disguise: Disguise, size: int, slots: int, norm: float, device: torch.device) -> None:
-        super().__init__(disguise, size, slots, self.MAX_TRIES)
-        self.norm = norm
+        super().__init__()
+        self.disguise, self.size, self.norm = disguise, size, norm
+        self.register_buffer("slots", disguise.draw(slots, size))
+        self.register_buffer("tries", torch.zeros(slots))
         self.cells = nn.Parameter(torch.zeros(slots, 1, *CELLS))
         self.register_buffer("window", torch.hann_window(FFT))
         self.register_buffer("losses", torch.zeros(slots))
@@ -36,8 +42,11 @@ class Gain(Pool):
         self.to(device)
         self.optimiser = adam([self.cells], 1.0, (0.5, 0.9))
 
-    def changed(self, chosen: Tensor) -> Tensor:
-        return self.norm * with_gain(self.slots[chosen], self.cells[chosen])
+    def draw(self, batch: int, paired: Tensor) -> Draws:
+        chosen = torch.rand_like(self.tries).argsort()[:batch]
+        chosen = torch.where(paired, chosen[: batch // 2].repeat(2), chosen)
+        self.tries.index_add_(0, chosen, self.tries.new_ones(batch))
+        return Draws(self.norm * with_gain(self.slots[chosen], self.cells[chosen]), chosen)
 
     def untouched(self, codes: Tensor) -> Tensor:
         return self.norm * F.normalize(self.slots[codes], dim=1)
@@ -46,6 +55,11 @@ class Gain(Pool):
         descend(self.optimiser, losses.mean())
         self.cells.detach().clamp_(-1, 1)
         self.losses.index_copy_(0, draws.codes, losses.detach())
+
+    def retire(self, codes: Tensor) -> None:
+        for slot in (self.tries >= self.MAX_TRIES).index_fill(0, codes, True).nonzero()[:, 0].tolist():
+            self.slots[slot] = self.successor(slot)
+            self.tries[slot] = 0
 
     def successor(self, slot: int) -> Tensor:
         """Most songs can never work on a given word, so take one like the best of the recent ones."""
