@@ -72,7 +72,7 @@ def test_a_mask_with_no_room_is_refused():
 def test_the_search_starts_on_the_most_sensitive_spot():
     overlay, sensitivity = Paste(noise(1, 3, 50, 70), 20), torch.zeros(3, 50, 70)
     sensitivity[:, 24:36, 39:51] = 1
-    assert overlay.poses(overlay.start(sensitivity)[None])[0].tolist() == pytest.approx([45, 30, 0], abs=0.02)
+    assert overlay.poses(overlay.starts(sensitivity, 1))[0].tolist() == pytest.approx([45, 30, 0], abs=0.02)
 
 
 @given(st.floats(0.01, 1), units)

@@ -125,8 +125,8 @@ class Audit(BaseModel):
         worst = self.worst
         counted = f' and cannot be made to read as "{self.target}"' if self.target else " under attack"
         return (
-            f"At most {_rounded_up(worst.attacked_accuracy)}% of {self.inputs:,} {self.kind}s stay right{counted} at "
-            f"{worst.label}, against {worst.clean_accuracy:.0%} when clean."
+            f"At most {_rounded_up(worst.attacked_accuracy)}% of {self.inputs:,} {self.kind}s stay right"
+            f"{counted} at {worst.label}, against {worst.clean_accuracy:.0%} when clean."
         )
 
     def cautions(self) -> list[str]:

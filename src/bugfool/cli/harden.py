@@ -21,7 +21,7 @@ def harden(
         Path | None,
         Option(metavar="FOLDER", help="Pictures to audit. Default: a fifth of FOLDER, up to 200."),
     ] = None,
-    steps: Annotated[int | None, Option(help="Of 32 pictures each. Default: 1,500.")] = None,
+    steps: Annotated[int | None, Option(help="Of 32 pictures each. Default: 500.")] = None,
     rate: Annotated[float | None, Option(help="Of learning, as a share of each layer's weights.")] = None,
     conditions: options.Conditions = "digital",
     judge: options.Judge = True,

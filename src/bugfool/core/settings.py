@@ -115,7 +115,7 @@ class AuditSettings(Settings):
 
 class HardeningSettings(Settings):
     size: Size
-    steps: PositiveInt = 1500
+    steps: PositiveInt = 500
     batch: PositiveInt = 32
     rate: PositiveFloat = 0.03  # of each tensor's own root mean square
     seed: Seed = 0
