@@ -18,6 +18,11 @@ import torch
 from PIL import Image, ImageDraw
 from skimage import data
 
+from bugfool.classifiers.fitting import fit
+from bugfool.classifiers.road_signs import RoadSignNet, augmented
+from bugfool.core.pictures import write_picture
+from bugfool.datasets import gtsrb
+from bugfool.datasets.standins import drawings
 from tests.toys import SeesLight, hiss, hum, toy_picture
 from tests.workflow.checkout import ROOT, Checkout
 
@@ -74,6 +79,19 @@ def draw_leaves(folder, count):
         image.save(folder / f"leaf {number}.JPG")
 
 
+def prepare_signs(folder):
+    """A model file, its labels, and the folders train and val."""
+    signs, classes = map(torch.from_numpy, drawings.signs("train", 200, 32))
+    network = RoadSignNet(len(gtsrb.LABELS), 4)
+    fit(network, signs, classes, augmented, steps=100, batch=16, rate=3e-3)
+    program = torch.export.export(network, (signs[:2] / 255,), dynamic_shapes=[{0: torch.export.Dim.DYNAMIC}])
+    torch.export.save(program, folder / "signs.pt2")
+    (folder / "signs.txt").write_text("\n".join(gtsrb.LABELS))
+    for number in range(26):
+        name = f"{'train' if number < 20 else 'val'}/{gtsrb.LABELS[classes[number]]}/{number}.png"
+        write_picture(folder / name, signs[number])
+
+
 def start_service(command, folder):
     service = subprocess.Popen([sys.executable, command.split()[1]], cwd=folder, stderr=subprocess.DEVNULL)
     while True:
@@ -126,6 +144,7 @@ def test_every_command_of_the_tutorial(shell, tmp_path, mirror):
     mask.paste(255, (150, 0, 451, 300))
     mask.save(tmp_path / "mask.png")
     draw_leaves(tmp_path / "leaves", 10)
+    prepare_signs(tmp_path)
     shutil.copy(mirror / "paper_inputs/no.wav", tmp_path)
 
     commands = []
@@ -135,7 +154,7 @@ def test_every_command_of_the_tutorial(shell, tmp_path, mirror):
         if language == "python":
             (tmp_path / text.split()[1]).write_text(text)
         else:
-            commands += text.replace("bugfool train", "bugfool train --steps 2").splitlines()
+            commands += re.sub("bugfool (train|harden)", r"\g<0> --steps 2", text).splitlines()
     with ExitStack() as services:
         for command in commands:
             if command.endswith("&"):
