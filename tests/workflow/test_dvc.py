@@ -68,4 +68,4 @@ def test_an_experiment_in_a_temporary_folder_runs_its_own_code_and_only_attacks(
     assert ran["attack"] == {"light-00-fast-random-160"} and "pretrain" not in ran
     clone.run("dvc", "get", ".", "results/demo/attacks/light-00-fast-random-160/result.json", "--rev", "one")
     record = json.loads((clone.path / "result.json").read_text())
-    assert (record["settings"]["texture"]["rate"], record["disguise"]["items"]) == (0.02, "edited")
+    assert (record["settings"]["runners"]["rate"], record["disguise"]["items"]) == (0.02, "edited")
