@@ -51,7 +51,7 @@ rule sign_hardening:
             device=DEVICE,
             real_data=SCALE.real_data,
             settings=HardeningSettings(
-                size=DEFENCES.size, steps=DEFENCES.steps, seed=PARAMS.seed
+                size=DEFENCES.size, steps=DEFENCES.steps, rate=DEFENCES.rate, seed=PARAMS.seed
             ).model_dump(),
         ),
     script:

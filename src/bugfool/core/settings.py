@@ -117,7 +117,7 @@ class HardeningSettings(Settings):
     size: Size
     steps: PositiveInt = 500
     batch: PositiveInt = 32
-    rate: PositiveFloat = 0.03  # of each tensor's own root mean square
+    rate: PositiveFloat = 0.01  # of each tensor's own root mean square
     seed: Seed = 0
 
 

@@ -108,6 +108,7 @@ class Defences(Settings):
     size: Annotated[Size, Field(le=16)]
     passes: Annotated[int, Field(ge=20)]
     steps: PositiveInt
+    rate: PositiveFloat = 0.03
 
 
 class Audio(Settings):
