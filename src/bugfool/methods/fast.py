@@ -13,7 +13,7 @@ from bugfool.generators.disguises import Disguise
 from bugfool.methods.race import OwnPlaces, Race, lanes
 from bugfool.methods.reserve import Reserve
 
-_PATIENCE = 400
+_PATIENCE, _PATIENCE_IN_VIEWS = 400, 1000  # iterations
 _PASSES_FOR_A_RUNNER = 25  # a short budget cannot afford a full race
 
 
@@ -38,4 +38,5 @@ def assemble(task: Task, settings: FastSettings, disguise: Disguise) -> Method:
     facts = {"items": disguise.items}
     if settings.placement == "random":
         return Method(race, Placement(torch.zeros(3)), log_odds_loss, train_on=settings.train_on, facts=facts)
-    return Method(race, OwnPlaces(race), log_odds_loss, patience=_PATIENCE, facts=facts)
+    patience = _PATIENCE if task.conditions.is_exact else _PATIENCE_IN_VIEWS
+    return Method(race, OwnPlaces(race), log_odds_loss, patience=patience, facts=facts)
