@@ -28,7 +28,8 @@ def iterations(results: Results) -> Drawn:
 
 
 def relocation(results: Results) -> Drawn:
-    runs = results.attacks.merge(results.table("relocation")[["run", "success"]], on="run", how="left")
+    runs = results.analysed("relocation", results.attacks)
+    runs = runs.merge(results.table("relocation")[["run", "success"]], on="run", how="left")
     return bar_figure(
         runs, {"success": "success after relocation", **_NATURAL}, {("random", 64): published.RELOCATION}
     )

@@ -115,7 +115,7 @@ def relocated_pepg(results: Results) -> Drawn:
 
 def _relocated(results: Results, placement: str) -> Drawn:
     """For each method, the example that most often survived, and where it did."""
-    series = required(results.grid(placement=placement)).groupby("variant", sort=False)
+    series = results.analysed("relocation", results.grid(placement=placement)).groupby("variant", sort=False)
     rates = results.table("relocation")
     figure, axes = panels(len(series), 1 + _RELOCATED, 1.8, 2.05)
     shown = [pd.DataFrame(columns=["run", "example", "x", "y", "angle"])]

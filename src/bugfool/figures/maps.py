@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 
 from bugfool.attack.result import Result
 from bugfool.classifiers.labels import short_name
-from bugfool.figures.results import Results, required, where
+from bugfool.figures.results import Results, where
 from bugfool.figures.theme import Drawn, panels, say, show
 
 _TASKS = 3
@@ -38,7 +38,7 @@ def heatmaps(results: Results) -> Drawn:
         tables.append(table.assign(run=run.run))
         return short_name(run.target_label)
 
-    return _maps(results, draw, "confidence in the target", _ROOT_SCALE), pd.concat(tables)
+    return _maps(results, "heatmap", draw, "confidence in the target", _ROOT_SCALE), pd.concat(tables)
 
 
 def grad_cams(results: Results) -> Drawn:
@@ -55,13 +55,13 @@ def grad_cams(results: Results) -> Drawn:
         mass = where(masses, run=run.run).iloc[0]
         return f"covers {mass.found:.0%}; at random {mass.random:.0%}"
 
-    return _maps(results, draw, "Grad-CAM, relative to its peak", Normalize(0, 1)), masses
+    return _maps(results, "gradcam", draw, "Grad-CAM, relative to its peak", Normalize(0, 1)), masses
 
 
 def _maps(
-    results: Results, draw: Callable[[Axes, pd.Series, Result], str], legend: str, norm: Normalize
+    results: Results, kind: str, draw: Callable[[Axes, pd.Series, Result], str], legend: str, norm: Normalize
 ) -> Figure:
-    runs = required(results.grid(placement="pepg"))
+    runs = results.analysed(kind, results.grid(placement="pepg"))
     runs = runs[runs.task < _TASKS]
     rows, columns = runs.groupby("task").ngroup(), runs.groupby(["method", "size"], sort=False).ngroup()
     figure, axes = panels(rows.max() + 1, columns.max() + 1, 1.95, 2.1)

@@ -40,6 +40,10 @@ class Results:
         """Runs of the fullest ImageNet experiment."""
         return self.runs(experiment=fullest_grid(self.attacks), **wanted)
 
+    def analysed(self, kind: str, runs: pd.DataFrame) -> pd.DataFrame:
+        """Those of the runs that have this analysis, which a grid may skip."""
+        return required(runs.loc[[self.analysis(kind, run).exists() for run in runs.run]])
+
     def analysis(self, kind: str, run: str) -> Path:
         return self.root / "analysis" / kind / run
 
