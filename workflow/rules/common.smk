@@ -3,6 +3,7 @@
 from bugfool.core.names import JUDGE_MODEL
 from bugfool.datasets.catalogue import SOURCES
 from bugfool.core.settings import (
+    AuditSettings,
     FastSettings,
     FastSoundSettings,
     PaperSettings,
@@ -142,6 +143,22 @@ def audio_attack_recipe(wildcards):
         settings=settings.model_dump(),
         model=AUDIO.model,
         birds=birds,
+    )
+
+
+def audit_recipe(wildcards):
+    defence = None if wildcards.variant in ("undefended", "hardened") else wildcards.variant
+    settings = AuditSettings(
+        conditions="exact", defence=defence, seed=PARAMS.seed, max_passes=SCALE.defences.passes
+    )
+    return recipe(
+        "sign_audit",
+        device=DEVICE,
+        settings=settings.model_dump(),
+        real_data=SCALE.real_data,
+        judge=JUDGE,
+        signs=SCALE.defences.signs,
+        size=SCALE.defences.size,
     )
 
 

@@ -3,26 +3,10 @@
 from typing import get_args
 
 from bugfool.core.names import DefenceName
-from bugfool.core.settings import AuditSettings, HardeningSettings
+from bugfool.core.settings import HardeningSettings
 
 DEFENCES = SCALE.defences
 VARIANTS = ["undefended", *get_args(DefenceName), "hardened"]
-
-
-def audit_recipe(wildcards):
-    defence = wildcards.variant if wildcards.variant in get_args(DefenceName) else None
-    settings = AuditSettings(
-        conditions="exact", defence=defence, seed=PARAMS.seed, max_passes=DEFENCES.passes
-    )
-    return recipe(
-        "sign_audit",
-        device=DEVICE,
-        settings=settings.model_dump(),
-        real_data=SCALE.real_data,
-        judge=JUDGE,
-        signs=DEFENCES.signs,
-        size=DEFENCES.size,
-    )
 
 
 # Adversarial training, as in `bugfool harden`.

@@ -147,6 +147,6 @@ rule reference:
     conda:
         ENV
     params:
-        folder="results/reference" + ("" if "paper" in PARAMS.methods else "/fast"),
+        folder="results/reference" if "paper" in PARAMS.methods else "results/reference/fast",
     shell:
         "(mkdir -p {params.folder} && cp {input:q} {params.folder}) 2> {log:q}"
