@@ -93,7 +93,7 @@ scales:
       tasks: 10
       cell_tasks: {pepg-32: 1, pepg-64: 1, random-128: 1, random-64: 0, random-32: 0}
       examples: 100
-      passes: {fast: 1500, paper: 11000}
+      passes: {fast: 4000, paper: 11000}
       heatmap_stride: 8
       relocated_examples: 20
       survival: {tasks: [25, 26, 27], examples: 10, passes: 1500}
@@ -101,7 +101,7 @@ scales:
       tasks: 3
       cell_tasks: {pepg-32: 1, pepg-64: 0, random-32: 0, random-64: 0}
       examples: 100
-      passes: {fast: 1500, paper: 24000}
+      passes: {fast: 4000, paper: 24000}
       classifier: {width: 16, steps: 1500, batch: 64}
     defences: {signs: 200, size: 8, passes: 200, steps: 1500}
     audio:
