@@ -40,7 +40,6 @@ scales:
     threads: 1
     moths: generated
     pretraining: {from_shipped: true, steps: 8, batch: 4, kid_samples: 32}
-    wgan: {from_shipped: true, resolution: 32, width: 4, steps: 0, batch: 8}
     light:
       model: test_resnet.r160_in1k
       tasks: 2
@@ -48,6 +47,7 @@ scales:
       cell_tasks: {pepg-64: 1, random-128: 1, random-64: 0}
       examples: 10
       passes: {fast: 900, paper: 3000}
+      paper: {batch: 4, chroma_weight: 4}
       heatmap_stride: 12
       relocated_examples: 10
       survival: {tasks: [0], examples: 3, passes: 900}
@@ -56,6 +56,7 @@ scales:
       sizes: [128]
       examples: 10
       passes: {fast: 900, paper: 3000}
+      paper: {batch: 4}
       classifier: {width: 8, steps: 150, batch: 32}
     defences: {signs: 12, size: 8, passes: 20, steps: 20}
     audio:
@@ -79,29 +80,22 @@ scales:
     threads: 1
     moths: eu
     pretraining: {from_shipped: true, steps: 8, batch: 8, kid_samples: 200}
-    wgan: {from_shipped: true, resolution: 32, width: 4, steps: 0, batch: 8}
     inception:
       model: inception_v3.tv_in1k
-      tasks: 50
-      methods: [fast]
-      placements: [pepg]
-      sizes: [64, 128]
-      examples: 10
-      passes: {fast: 1500, paper: 11000}
-    light:
-      model: test_resnet.r160_in1k
       tasks: 10
-      cell_tasks: {pepg-32: 1, pepg-64: 1, random-128: 1, random-64: 0, random-32: 0}
+      placements: [pepg]
+      sizes: [128]
       examples: 100
-      passes: {fast: 4000, paper: 11000}
-      heatmap_stride: 8
-      relocated_examples: 20
-      survival: {tasks: [25, 26, 27], examples: 10, passes: 1500}
+      passes: {fast: 4000, paper: 16000}
+      paper: {batch: 4, chroma_weight: 4}
+      heatmap_stride: 12
+      relocated_examples: 10
     road_signs:
-      tasks: 3
-      cell_tasks: {pepg-32: 1, pepg-64: 0, random-32: 0, random-64: 0}
+      tasks: 5
+      cell_tasks: {pepg-32: 1, pepg-64: 1, random-32: 1, random-64: 1}
       examples: 100
       passes: {fast: 4000, paper: 24000}
+      paper: {batch: 8}
       classifier: {width: 16, steps: 1500, batch: 64}
     defences: {signs: 200, size: 8, passes: 200, steps: 1500}
     audio:
@@ -126,12 +120,13 @@ scales:
     threads: 4
     moths: costa_rica
     pretraining: {from_shipped: false, steps: 8400, batch: 32, kid_samples: 1000}
-    wgan: {from_shipped: false, resolution: patch, width: 8, steps: 100000, batch: 64}
+    wgan: {width: 8, steps: 100000, batch: 64}
     inception:
       model: inception_v3.tv_in1k
       tasks: 50
       examples: 100
       passes: {fast: 40000, paper: 3202000} # 50,000 iterations of 64, and verification
+      paper: {batch: 64}
       heatmap_stride: 1
       relocated_examples: 100
       survival: {tasks: [25, 26, 27, 28, 29, 30, 31, 32, 33, 34], examples: 10, passes: 20000}
@@ -139,6 +134,7 @@ scales:
       tasks: 5
       examples: 100
       passes: {fast: 40000, paper: 1282000} # 20,000 iterations of 64, and verification
+      paper: {batch: 64}
       classifier: {width: 32, steps: 10000, batch: 128}
     defences: {signs: 1000, size: 8, passes: 400, steps: 15000}
     audio:

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import torch
+from bugfool.generators.distillation import distilled_game
 from PIL import Image, ImageDraw
 
 from bugfool import InputError
@@ -12,7 +13,6 @@ from bugfool.core.weights import save_tensors
 from bugfool.generators.chirps import song_clips
 from bugfool.generators.cutouts import cut_out
 from bugfool.generators.disguises import Generated, own_samples
-from bugfool.generators.distillation import distilled_game
 from bugfool.generators.paper_gan import (
     KIND,
     SHIPPED_WGAN,

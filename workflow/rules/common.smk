@@ -14,7 +14,7 @@ from bugfool.core.settings import (
 
 def recipe(script, *settings, device="cpu", **values):
     """All that decides a job's result, as one dict: Snakemake compares params without their names."""
-    for group in settings:
+    for group in filter(None, settings):
         values |= group.model_dump()
     return {"script": script, "code": CODE[script], "device": device, **values}
 
@@ -83,8 +83,10 @@ def tasks_of(wildcards):
 def moths_of(wildcards):
     if wildcards.method == "fast":
         return {"generator": rules.pretrain.output.model}
+    if not SCALE.wgan:
+        return {}
     return {
-        "wgan": rules.wgan.output.model.format(resolution=SCALE.wgan.resolution_for(int(wildcards.size))),
+        "wgan": rules.wgan.output.model.format(resolution=wildcards.size),
         "cutouts": rules.cutouts.output.cutouts,
     }
 
@@ -116,7 +118,7 @@ def attack_recipe(wildcards):
         **effort(wildcards, grid_of(wildcards)),
     }
     if wildcards.method == "paper":
-        settings = PaperSettings(**common, batch=SCALE.wgan.batch)
+        settings = PaperSettings(**common, **grid_of(wildcards).paper.model_dump())
     else:
         settings = FastSettings(
             **common,

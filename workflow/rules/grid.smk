@@ -92,6 +92,4 @@ SURVIVAL_RUNS = [
     for conditions in ("exact", "digital", "physical")
 ]
 RUNS = picture_runs() + AUDIO_RUNS + SURVIVAL_RUNS
-RESOLUTIONS = sorted(
-    {SCALE.wgan.resolution_for(int(run.split("-")[-1])) for run in picture_runs(methods=["paper"])}
-)
+RESOLUTIONS = sorted({int(run.split("-")[-1]) for run in picture_runs(methods=["paper"]) if SCALE.wgan})

@@ -72,7 +72,7 @@ rule tables:
         mem_mb=growing(1500),
         runtime=minutes(5, 15),
     params:
-        recipe=recipe("tables", scale=PARAMS.scale, real_data=SCALE.real_data, wgan_steps=SCALE.wgan.steps),
+        recipe=recipe("tables", scale=PARAMS.scale, real_data=SCALE.real_data, wgan_steps=SCALE.wgan.steps if SCALE.wgan else 0),
     script:
         "../scripts/tables.py"
 

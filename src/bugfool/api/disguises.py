@@ -11,7 +11,6 @@ from torch import Tensor
 from bugfool.api.judging import PictureJudging, SongJudging
 from bugfool.api.models import cached
 from bugfool.classifiers.base import SoundClassifier
-from bugfool.core.device import seeded
 from bugfool.core.errors import InputError
 from bugfool.core.files import files_under
 from bugfool.core.pictures import PICTURE_SUFFIXES
@@ -20,14 +19,12 @@ from bugfool.core.weights import load_tensors, save_tensors
 from bugfool.datasets import birds
 from bugfool.generators.chirps import clips_from_all
 from bugfool.generators.cutouts import cut_out_all
-from bugfool.generators.disguises import CutOuts, Disguise, Generated, own_samples
-from bugfool.generators.distillation import distilled_game
-from bugfool.generators.paper_gan import SHIPPED_WGAN, MothGame, load_moth_game
+from bugfool.generators.disguises import CutOuts, Disguise, Generated
+from bugfool.generators.rgba_game import rgba_game
 from bugfool.generators.rgba_gan import SHIPPED_GENERATOR, load_generator
 from bugfool.generators.songs import GeneratedSongs, Recordings
+from bugfool.generators.wasserstein import WassersteinGame
 from bugfool.generators.wavegan import load_wave_generator
-
-_CRITIC_SAMPLES = 128
 
 
 def read_cutouts(path: Path) -> tuple[Tensor, dict[str, str]]:
@@ -66,19 +63,13 @@ class PictureDisguise:
             else CutOuts(self.cutouts)
         )
 
-    @cached_property
-    def game(self) -> MothGame:
-        """The paper's networks: the shipped ones, or small ones that copy the user's generator."""
+    def game(self, chroma_weight: float) -> WassersteinGame:
+        """The generator with a critic, for the paper's method."""
         if self.cutouts is not None:
             raise InputError(
                 "the paper method trains a generator: make one from these pictures with `bugfool train`"
             )
-        generator = load_generator(self.path, self.device)
-        with seeded(0, self.device):
-            real = own_samples(generator, _CRITIC_SAMPLES)
-            if self.path == SHIPPED_GENERATOR:
-                return load_moth_game(SHIPPED_WGAN, real, self.device)
-            return distilled_game(generator, real)
+        return rgba_game(load_generator(self.path, self.device), chroma_weight)
 
 
 class SoundDisguise:

@@ -139,7 +139,8 @@ class Attacker:
             case FastSettings():
                 return fast.attack(task, settings, self.disguise.source, Watch(self.progress))
             case PaperSettings():
-                return paper.attack(task, settings, self.disguise.game, Watch(self.progress))
+                game = self.disguise.game(settings.chroma_weight)
+                return paper.attack(task, settings, game, Watch(self.progress))
             case QuerySettings():
                 return query.attack(task, settings, self.disguise.source, self.guide, Watch(self.progress))
 

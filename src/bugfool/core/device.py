@@ -29,6 +29,12 @@ def fastest_precision(device: torch.device) -> torch.dtype:
     return torch.bfloat16 if native else torch.float32
 
 
+def mixed_precision(device: torch.device) -> torch.autocast:
+    """Without the cache of cast weights, which a CUDA graph cannot hold."""
+    native = fastest_precision(device) == torch.bfloat16
+    return torch.autocast(device.type, torch.bfloat16, enabled=native, cache_enabled=False)
+
+
 @contextmanager
 def exact_convolutions() -> Iterator[None]:
     """Keep cuDNN from rounding float32 to TF32."""

@@ -77,6 +77,7 @@ class FastSettings(PictureSettings):
 
 class PaperSettings(PictureSettings):
     method: Literal["paper"] = "paper"
+    chroma_weight: PositiveFloat = 4.0  # for the critic of an RGBA generator
 
 
 class QuerySettings(PictureSettings):

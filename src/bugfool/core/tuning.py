@@ -11,6 +11,7 @@ from torch.nn.utils.fusion import fuse_conv_bn_weights
 from torch.utils._pytree import tree_map_only
 
 from bugfool.core.device import exact_convolutions
+from bugfool.core.pooling import BoxFiltering
 
 Outputs = TypeVar("Outputs")
 Module = TypeVar("Module", bound=nn.Module)
@@ -52,6 +53,9 @@ def tuned_copy(module: nn.Module, probe: Tensor, precision: torch.dtype, run: Ru
             rounded = copy.deepcopy(best).to(precision)
             if _agree(_response(rounded, probe, run), expected, *_ROUNDED):
                 best = rounded
+        if probe.is_cpu:
+            run(filtering := BoxFiltering(best), probe)
+            best = filtering if filtering.has_box_filter else best
     return best
 
 
@@ -116,7 +120,9 @@ def _fold_batch_norm(module: nn.Module, probe: Tensor, run: Run) -> nn.Module:
 def adam(parameters: Iterable[Tensor], rate: float, betas: tuple[float, float]) -> torch.optim.Adam:
     """Adam that can be captured in a CUDA graph."""
     parameters = list(parameters)
-    return torch.optim.Adam(parameters, rate, betas, capturable=parameters[0].is_cuda)
+    return torch.optim.Adam(
+        parameters, rate, betas, capturable=parameters[0].is_cuda, fused=parameters[0].is_cpu or None
+    )
 
 
 def descend(optimiser: torch.optim.Optimizer, loss: Tensor) -> None:

@@ -10,9 +10,8 @@ from torch import Tensor
 from bugfool.core.device import seeded
 from bugfool.core.jitter import varied
 from bugfool.core.pictures import resized, straight, to_bytes
-from bugfool.generators.rgba_gan import RgbaGenerator
+from bugfool.generators.rgba_gan import TRUNCATION, RgbaGenerator
 
-_TRUNCATION = 0.7
 _CHOICES_AT_128_PX = 3
 
 
@@ -37,7 +36,7 @@ class Generated:
 
     def draw(self, count: int, size: int) -> Tensor:
         choices = math.ceil(_CHOICES_AT_128_PX * (128 / max(size, 32)) ** 2)
-        groups = _TRUNCATION * self.generator.latents(count * choices).view(count, choices, -1)
+        groups = TRUNCATION * self.generator.latents(count * choices).view(count, choices, -1)
         largest = groups[torch.arange(count), (groups @ self._towards_larger).argmax(dim=1)]
         return torch.cat([resized(self._render(chunk), size) for chunk in largest.split(8)])
 
@@ -50,7 +49,7 @@ class Generated:
     def _towards_larger(self) -> Tensor:
         """The mean gradient of the silhouette's area: it ranks latents without rendering them."""
         with seeded(0, self.generator.head.weight.device), torch.enable_grad():
-            latents = (_TRUNCATION * self.generator.latents(8)).requires_grad_()
+            latents = (TRUNCATION * self.generator.latents(8)).requires_grad_()
             (slope,) = torch.autograd.grad(self.generator(latents)[:, 3].mean(), latents)
         return slope.mean(dim=0)
 

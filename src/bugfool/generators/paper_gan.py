@@ -9,7 +9,6 @@ from torch.nn import functional as F
 
 from bugfool.core.device import seeded
 from bugfool.core.errors import InputError, refusing
-from bugfool.core.files import ASSETS
 from bugfool.core.jitter import varied
 from bugfool.core.pictures import on_white, resized, straight, to_bytes
 from bugfool.core.tuning import channels_last
@@ -17,7 +16,6 @@ from bugfool.core.weights import load_tensors, save_tensors
 from bugfool.generators.rgba_gan import LATENT
 from bugfool.generators.wasserstein import Imitator, Rules, WassersteinGame
 
-SHIPPED_WGAN = ASSETS / "paper_moths.safetensors"
 KIND = "WGAN"
 RULES = Rules(
     generator_rate=1e-4,
@@ -87,6 +85,9 @@ class ResidualGenerator(Imitator):
             *(nn.BatchNorm2d(widths[-1]), nn.ReLU(), nn.Conv2d(widths[-1], 3, 3, padding=1), nn.Tanh()),
         )
         channels_last(self)
+
+    def facts(self) -> dict[str, int]:
+        return {"resolution": self.resolution, "width": self.width}
 
     def latents(self, count: int) -> Tensor:
         return torch.randn(count, LATENT, device=self.project.weight.device)

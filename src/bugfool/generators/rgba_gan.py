@@ -17,6 +17,7 @@ from bugfool.core.weights import load_tensors, save_tensors, section
 SHIPPED_GENERATOR = ASSETS / "moths.safetensors"
 KIND = "generator"
 LATENT = 64
+TRUNCATION = 0.7  # latents nearer to the mean give fewer malformed moths
 
 
 class RgbaGenerator(nn.Module):
@@ -25,7 +26,7 @@ class RgbaGenerator(nn.Module):
         widths = (256, 192, 128, 64, 32, 32)
         self.project = nn.Linear(LATENT, widths[0] * 16)
         self.project_norm = nn.BatchNorm2d(widths[0])
-        self.blocks = nn.ModuleList(_Block(*pair) for pair in itertools.pairwise(widths))
+        self.blocks = nn.ModuleList(Block(*pair) for pair in itertools.pairwise(widths))
         self.head = nn.Conv2d(widths[-1], 4, 3, padding=1)
 
     def latents(self, count: int) -> Tensor:
@@ -35,11 +36,12 @@ class RgbaGenerator(nn.Module):
         features = F.leaky_relu(self.project_norm(self.project(latents).unflatten(1, (-1, 4, 4))), 0.2)
         for block in self.blocks:
             features = block(features, share_noise)
-        raw = self.head(features)
-        return torch.cat([raw[:, :3], 4 * raw[:, 3:]], dim=1).sigmoid()
+        # Channels last throughout: a gradient of another layout slows the largest layers threefold.
+        raw = self.head(features).permute(0, 2, 3, 1)
+        return torch.cat([raw[..., :3], 4 * raw[..., 3:]], dim=3).sigmoid().permute(0, 3, 1, 2)
 
 
-class _Block(nn.Module):
+class Block(nn.Module):
     def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__()
         self.conv1 = nn.Conv2d(inputs, outputs, 3, padding=1, bias=False)

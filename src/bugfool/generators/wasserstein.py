@@ -32,8 +32,16 @@ class Imitator(nn.Module):
         raise NotImplementedError
 
     def as_patch(self, samples: Tensor, size: int) -> Tensor:
-        """What an overlay of this `size` takes, from what the critic sees."""
+        """What an overlay of this `size` takes."""
         raise NotImplementedError
+
+    def for_critic(self, samples: Tensor) -> Tensor:
+        """What the critic sees. The gradient penalty is taken in these units."""
+        return samples
+
+    def facts(self) -> dict[str, int]:
+        """What a result's record says about this network."""
+        return {}
 
 
 Generator = TypeVar("Generator", bound=Imitator)
@@ -60,8 +68,9 @@ class WassersteinGame(nn.Module, Generic[Generator]):
     def optimisers(self) -> Parts:
         return {"generator optimiser": self.generator_optimiser, "critic optimiser": self.critic_optimiser}
 
-    def play(self, fake: Tensor, extra_loss: Tensor | float = 0.0) -> dict[str, Tensor]:
-        """Train the critic, then the generator that made `fake` (Algorithm 1, first and third part)."""
+    def play(self, samples: Tensor, extra_loss: Tensor | float = 0.0) -> dict[str, Tensor]:
+        """Train the critic, then the generator that made `samples` (Algorithm 1, first and third part)."""
+        fake = self.generator.for_critic(samples)
         # The generator has not moved since it made `fake`, so that batch serves once.
         measures = self.train_critic(fake.detach())
         for _ in range(self.rules.critic_steps - 1):
@@ -79,7 +88,7 @@ class WassersteinGame(nn.Module, Generic[Generator]):
 
     @torch.no_grad()
     def sample(self, count: int) -> Tensor:
-        return self.generator(self.generator.latents(count))
+        return self.generator.for_critic(self.generator(self.generator.latents(count)))
 
     def pretrain(self, steps: int, batch: int, checkpoint: Checkpoint | None = None) -> pd.DataFrame:
         device = next(self.parameters()).device

@@ -10,19 +10,21 @@ from bugfool.attack.placement import PaperPepg, Placement
 from bugfool.attack.result import Result
 from bugfool.attack.task import Task
 from bugfool.core.settings import PaperSettings
-from bugfool.generators.paper_gan import MothGame
+from bugfool.generators.wasserstein import WassersteinGame
 from bugfool.methods.adversarial_gan import AdversarialGan
 
 
-def attack(task: Task, settings: PaperSettings, pretrained: MothGame, watch: Watch = UNWATCHED) -> Result:
+def attack(
+    task: Task, settings: PaperSettings, pretrained: WassersteinGame, watch: Watch = UNWATCHED
+) -> Result:
     """Trains a copy of `pretrained`."""
     return run_attack(task, settings, lambda: assemble(task, settings, copy.deepcopy(pretrained)), watch)
 
 
-def assemble(task: Task, settings: PaperSettings, game: MothGame) -> Method:
+def assemble(task: Task, settings: PaperSettings, game: WassersteinGame) -> Method:
     return Method(
         AdversarialGan(game, settings.size),
-        PaperPepg(3) if settings.placement == "pepg" else Placement(torch.zeros(3)),
+        Placement(torch.zeros(3)) if settings.placement == "random" else PaperPepg(3),
         hinge_loss(game.rules.confidence),
-        facts={"resolution": game.generator.resolution, "width": game.generator.width},
+        facts=game.generator.facts(),
     )

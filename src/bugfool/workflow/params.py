@@ -51,15 +51,9 @@ class Pretraining(Training):
     kid_samples: Annotated[int, Field(ge=16)]
 
 
-class Wgan(Settings):
-    from_shipped: bool
-    resolution: Literal[16, 32, 64, 128, "patch"]
-    width: PositiveInt
-    steps: NonNegativeInt
+class PaperMethod(Settings):
     batch: Batch
-
-    def resolution_for(self, size: int) -> int:
-        return size if self.resolution == "patch" else self.resolution
+    chroma_weight: PositiveFloat = 1.0
 
 
 class Budgets(Settings):
@@ -81,6 +75,7 @@ class Grid(Settings):
     tasks: TaskCount
     examples: ExampleCount
     passes: Budgets
+    paper: PaperMethod
     methods: Choice[MethodName] | None = None
     placements: Choice[PlacementName] | None = None
     sizes: Choice[Size] | None = None
@@ -136,7 +131,7 @@ class Scale(Settings):
     threads: PositiveInt
     moths: MothSet | Literal["generated"]
     pretraining: Pretraining
-    wgan: Wgan
+    wgan: NetworkTraining | None = None  # without it, `paper` trains the shipped generator
     inception: ImageNetGrid | None = None
     light: ImageNetGrid | None = None
     road_signs: RoadSignGrid
@@ -193,12 +188,8 @@ class Params(Settings):
         for grid in self.grids().values():
             if not scale.real_data and grid.tasks > _STAND_IN_TASKS:
                 raise ValueError(f"tasks: there are only {_STAND_IN_TASKS} stand-in photographs")
-        if (
-            scale.wgan.resolution == "patch"
-            and "paper" in self.methods
-            and set(self.sizes) - {16, 32, 64, 128, 256}
-        ):
-            raise ValueError("sizes: the published generator needs a power of two from 16 to 256")
+        if scale.wgan and "paper" in self.methods and set(self.sizes) - {16, 32, 64, 128}:
+            raise ValueError("sizes: the published generator needs a power of two from 16 to 128")
         return self
 
 
