@@ -19,7 +19,8 @@ rule all:
         rules.models.input,
         rules.tables.input,
         rules.tables.output,
-        rules.figures.output,
+        [getattr(rules, figure).output for figure in FIGURES],
+        rules.page.output,
         [file for run in RUNS for file in files_of(run)],
     message:
         f"Done. Report: {RESULTS}/report.html"

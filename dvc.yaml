@@ -8,7 +8,7 @@ stages:
       - workflow
       - src/bugfool
       - answers
-    params: [seed, experiments, methods, placements, sizes, tasks, moths, train_on, texture, runners, scales.demo]
+    params: [seed, experiments, methods, placements, sizes, tasks, model, moths, train_on, texture, runners, scales.demo]
     outs:
       - results/demo/.snakemake/metadata: {persist: true}
       - results/demo/data: {persist: true}

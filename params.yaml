@@ -2,13 +2,15 @@
 scale: demo # demo, small or paper
 seed: 0
 
-# These narrow or vary any scale.
-experiments: [inception, light, road_signs, defences, audio, mnist]
-methods: [fast, paper]
-placements: [pepg, random]
-sizes: [32, 64, 128]
-tasks: null # a number replaces the task count of every picture experiment
-moths: null # costa_rica or eu replaces the scale's own
+# Each of these that is not null replaces the scale's own, in every experiment.
+experiments: null # any of [inception, light, road_signs, defences, audio, mnist]
+methods: null # [fast, paper]
+placements: null # [optimised, pepg, random]
+sizes: null # [32, 64, 128]; on ImageNet, as a share of the paper's 299 px
+tasks: null # a count, or a list of numbers from 0
+model: null # a timm name, for inception and light
+moths: null # costa_rica or eu
+
 train_on: false # true trains `fast` with `random` on until a patch works at most places
 texture: # how the change that `fast` makes lies on a moth
   colour: 0.6
@@ -42,12 +44,11 @@ scales:
     pretraining: {from_shipped: true, steps: 8, batch: 4, kid_samples: 32}
     light:
       model: test_resnet.r160_in1k
-      tasks: 2
-      sizes: [64, 128]
-      cell_tasks: {pepg-64: 1, random-128: 1, random-64: 0}
-      examples: 10
-      passes: {fast: 900, paper: 3000}
-      paper: {batch: 4, chroma_weight: 4}
+      tasks: 1
+      sizes: [96, 128]
+      examples: 5
+      passes: {fast: 900, paper: 2000}
+      paper: {batch: 4, chroma_weight: 4, sizes: [128]}
       heatmap_stride: 12
       relocated_examples: 10
       survival: {tasks: [0], examples: 3, passes: 900}
@@ -82,17 +83,18 @@ scales:
     pretraining: {from_shipped: true, steps: 8, batch: 8, kid_samples: 200}
     inception:
       model: inception_v3.tv_in1k
-      tasks: 10
-      placements: [pepg]
-      sizes: [128]
-      examples: 100
-      passes: {fast: 4000, paper: 16000}
-      paper: {batch: 4, chroma_weight: 4}
+      tasks: 50
+      placements: [optimised]
+      sizes: [64, 128]
+      examples: 10
+      passes: {fast: 1500, paper: 16000}
+      paper: {batch: 4, chroma_weight: 4, tasks: 10, sizes: [128], examples: 100}
       heatmap_stride: 12
       relocated_examples: 10
+      survival: {tasks: [25, 26, 27], examples: 10, passes: 1500}
     road_signs:
       tasks: 5
-      cell_tasks: {pepg-32: 1, pepg-64: 1, random-32: 1, random-64: 1}
+      cell_tasks: {optimised-32: 1, optimised-64: 1, random-32: 1, random-64: 1}
       examples: 100
       passes: {fast: 4000, paper: 24000}
       paper: {batch: 8}

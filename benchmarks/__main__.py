@@ -37,7 +37,7 @@ def main(
     task: Annotated[list[int] | None, typer.Option(help="NIPS-17 tasks, from 1. Default: 26 to 28.")] = None,
     size: int = 128,
     examples: int = 100,
-    placement: str = "pepg",
+    placement: str = "optimised",
     conditions: str = "exact",
     contender: Annotated[
         list[str] | None,

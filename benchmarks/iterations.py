@@ -21,7 +21,7 @@ def iteration_times(setup: Setup) -> pd.DataFrame:
     iterations: dict[str, Callable[[], object]] = {
         "bare": lambda: torch.autograd.grad(tuned(inputs).sum(), inputs),
         "fast": make_iteration(task, fast.assemble(task, settings, disguise.source), settings.batch),
-        "paper": make_iteration(task, paper.assemble(task, settings, disguise.game), settings.batch),
+        "paper": make_iteration(task, paper.assemble(task, settings, disguise.game(4)), settings.batch),
     }
     iterations = {name: captured(iteration, device) for name, iteration in iterations.items()}
 

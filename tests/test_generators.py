@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 import torch
-from bugfool.generators.distillation import distilled_game
 from PIL import Image, ImageDraw
 
 from bugfool import InputError
@@ -12,16 +11,15 @@ from bugfool.core.pictures import resized, to_bytes
 from bugfool.core.weights import save_tensors
 from bugfool.generators.chirps import song_clips
 from bugfool.generators.cutouts import cut_out
-from bugfool.generators.disguises import Generated, own_samples
+from bugfool.generators.disguises import Generated
 from bugfool.generators.paper_gan import (
     KIND,
-    SHIPPED_WGAN,
     ResidualGenerator,
-    as_sample,
     load_moth_game,
     moth_game,
     save_moth_game,
 )
+from bugfool.generators.rgba_game import TrainableGenerator, rgba_game
 from bugfool.generators.rgba_gan import SHIPPED_GENERATOR, RgbaGenerator, load_generator
 from bugfool.generators.rgba_training import train_generator
 from bugfool.generators.wasserstein import gradient_penalty
@@ -167,27 +165,40 @@ def test_a_wgan_file_that_does_not_fit_is_refused(tmp_path):
         load_moth_game(tmp_path / "game.safetensors", BROWN, CPU)
 
 
-def test_the_shipped_wgan_makes_moths_and_has_a_trained_critic():
-    moths = own_samples(load_generator(SHIPPED_GENERATOR, CPU), 16)
-    game = load_moth_game(SHIPPED_WGAN, moths, CPU)
-    samples = game.sample(32)
-    patches = game.generator.as_patch(samples, 64)
-    (red, green, blue), alpha = patches[:, :3].unbind(1), patches[:, 3]
-    assert 0.25 < alpha.mean() < 0.55 and alpha[:, 32, 32].all() and not alpha[:, 0, 0].any()
-    assert (alpha != alpha.flip(-1)).float().mean() < 0.08 and alpha.std(0).mean() > 0.1
-    assert (green - (red + blue) / 2)[alpha > 0].square().mean().sqrt() < 0.03
-    assert game.critic(game.real(32)).mean() > game.critic(samples).mean() + 1
+def test_the_trainable_generator_has_the_originals_output_and_gradients():
+    original = load_generator(SHIPPED_GENERATOR, CPU).requires_grad_()
+    folded, latents = TrainableGenerator(original, 1).network, original.latents(2)
+    noises = iter([block.noise.permute(0, 3, 1, 2) for block in folded.blocks])
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(torch, "randn_like", lambda _: next(noises))
+        expected = original(latents)
+    made = folded(latents)
+    torch.testing.assert_close(made, expected, atol=1e-4, rtol=0)
+    for ours, theirs in zip(
+        torch.autograd.grad(made.square().mean(), list(folded.parameters())),
+        torch.autograd.grad(expected.square().mean(), list(original.parameters())),
+        strict=True,
+    ):
+        assert (ours - theirs).norm() < 0.01 * theirs.norm()
 
 
-def test_distillation_copies_a_generator_and_trains_the_critic():
-    teacher = load_generator(SHIPPED_GENERATOR, CPU)
-    teacher.head.bias[0] += 4  # red moths, which the critic can tell from brown squares
-    game = distilled_game(teacher, BROWN, resolution=16, width=2, steps=80).eval()
-    latents = teacher.latents(16)
-    made, wanted = game.generator(latents), as_sample(teacher(0.7 * latents), 16)
-    untrained = ResidualGenerator(16, 2)(latents)
-    assert (made - wanted).abs().mean() < 0.5 * (untrained - wanted).abs().mean()
-    assert game.critic(game.real(16)).mean() > game.critic(made).mean() + 1
+def test_the_critic_sees_a_white_halo_and_amplified_chroma():
+    generator = TrainableGenerator(RgbaGenerator(), 4)
+    pixels = torch.tensor([[1, 1, 1, 1], [1, 1, 1, 0], [0.5, 0.4, 0.3, 1]])[..., None, None]
+    seen = generator.for_critic(pixels).flatten(1)
+    torch.testing.assert_close(seen, torch.tensor([[1, 1, 1, 1], [-1, -1, -1, -1], [0.6, -0.2, -1, 1]]))
+
+
+def test_an_attack_on_the_shipped_generator_moves_it_and_keeps_its_moths(monkeypatch):
+    monkeypatch.setattr("bugfool.generators.rgba_game._REAL_SAMPLES", 16)
+    game = rgba_game(load_generator(SHIPPED_GENERATOR, CPU), 4)
+    generator, latents = game.generator, game.generator.latents(4)
+    before = generator(latents).detach()
+    for _ in range(6):
+        game.play(samples := generator(generator.latents(2)), -100 * samples[:, :3].mean())
+    after = generator(latents)
+    assert after[:, :3].mean() > before[:, :3].mean() + 0.01
+    assert ((after[:, 3] > 0.5) == (before[:, 3] > 0.5)).float().mean() > 0.9
 
 
 def test_wavegan_makes_16384_samples():

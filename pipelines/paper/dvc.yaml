@@ -18,7 +18,7 @@ stages:
       - data/speech_model
       - data/paper_inputs
       - data/birds
-    params: [seed, experiments, methods, placements, sizes, tasks, moths, train_on, texture, runners, scales.paper]
+    params: [seed, experiments, methods, placements, sizes, tasks, model, moths, train_on, texture, runners, scales.paper]
     outs:
       - results/paper/.snakemake/metadata: {persist: true}
       - results/paper/data: {persist: true}

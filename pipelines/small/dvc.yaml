@@ -18,7 +18,7 @@ stages:
       - data/speech_model
       - data/paper_inputs
       - data/birds
-    params: [seed, experiments, methods, placements, sizes, tasks, moths, train_on, texture, runners, scales.small]
+    params: [seed, experiments, methods, placements, sizes, tasks, model, moths, train_on, texture, runners, scales.small]
     outs:
       - results/small/.snakemake/metadata: {persist: true}
       - results/small/data: {persist: true}

@@ -148,7 +148,7 @@ def test_a_folder_gets_a_summary_and_survives_a_broken_picture(attack, folder, t
 
 def test_one_patch_is_scored_on_pictures_that_it_did_not_see(attack, run, folder, tmp_path):
     (folder / "empty.jpg").touch()
-    assert attack("--universal", "--placement", "pepg", image=folder) == 0 and "empty.jpg" in run.err
+    assert attack("--universal", "--placement", "optimised", image=folder) == 0 and "empty.jpg" in run.err
     held_out = record(tmp_path / "out")["held_out"]
     assert len(list(tmp_path.glob("out/inputs/*"))) == 3 and held_out["pictures"] == 1 and "unseen" in run.out
     assert run("verify", tmp_path / "out", *TOY) == 0
@@ -459,7 +459,7 @@ def test_all_that_a_folder_run_skips_is_named(attack, run, originals, tmp_path, 
         (folder / name).touch()
     for number, name in enumerate(["a.png", os.fsdecode(b"caf\xe9.png")]):
         toy_picture(number).save(folder / name)
-    options = ["--universal", "--placement", "pepg"] if universal else []
+    options = ["--universal", "--placement", "optimised"] if universal else []
     assert attack(*options, image=folder.parent) == 0
 
     skipped = {"result.json", "ours", "loop", "raw.cr2", "not\\udce9.txt"}
@@ -477,7 +477,10 @@ def test_all_that_a_folder_run_skips_is_named(attack, run, originals, tmp_path, 
 
 def test_a_universal_run_names_a_copy_that_it_leaves_out(attack, run, folder):
     shutil.copy(folder / "b.PNG", folder / "copy.png")
-    assert attack("--universal", "--placement", "pepg", image=folder) == 0 and "copy.png: the same" in run.err
+    assert (
+        attack("--universal", "--placement", "optimised", image=folder) == 0
+        and "copy.png: the same" in run.err
+    )
 
 
 def test_a_model_that_untouched_patches_fool_gets_the_smallest_size(attack, run, tmp_path):

@@ -34,22 +34,24 @@ rule samples:
 # Do the patches still look like moths? The paper leaves that to the eye.
 rule naturalness:
     input:
-        results=lambda wildcards: results_of(starting(wildcards.experiment, wildcards.method)),
+        result=rules.attack.output.result,
         judge=rules.judge.output.judge if JUDGE == "own" else [],
         embedder=weights(JUDGE_MODEL),
     output:
-        table=f"{RESULTS}/analysis/naturalness/{{experiment}}-{{method}}/table.csv",
+        table=f"{RESULTS}/analysis/naturalness/{RUN}/table.csv",
     log:
-        f"{LOGS}/naturalness/{{experiment}}-{{method}}.log",
+        f"{LOGS}/naturalness/{RUN}.log",
     benchmark:
-        f"{RESULTS}/analysis/naturalness/{{experiment}}-{{method}}/benchmark.tsv"
+        f"{RESULTS}/analysis/naturalness/{RUN}/benchmark.tsv"
+    group:
+        "analyses"
     conda:
         ENV
     threads: SCALE.threads
     resources:
         gpu=SCALE.gpus,
         mem_mb=growing(2500),
-        runtime=minutes(30, 30),
+        runtime=minutes(5, 3),
     params:
         recipe=recipe("naturalness", device=DEVICE, judge=JUDGE),
     script:
@@ -140,20 +142,22 @@ rule gradcam:
 # Do the chirps still sound like birds?
 rule song_naturalness:
     input:
-        results=results_of(starting("audio")),
+        result=rules.audio_attack.output.result,
         chirps=rules.chirps.output.chirps,
     output:
-        table=f"{RESULTS}/analysis/naturalness/audio/table.csv",
+        table=f"{RESULTS}/analysis/naturalness/{AUDIO_RUN}/table.csv",
     log:
-        f"{LOGS}/song_naturalness.log",
+        f"{LOGS}/naturalness/{AUDIO_RUN}.log",
     benchmark:
-        f"{RESULTS}/analysis/naturalness/audio/benchmark.tsv"
+        f"{RESULTS}/analysis/naturalness/{AUDIO_RUN}/benchmark.tsv"
+    group:
+        "analyses"
     conda:
         ENV
     threads: SCALE.threads
     resources:
         mem_mb=growing(2000),
-        runtime=minutes(10, 30),
+        runtime=minutes(5, 3),
     params:
         recipe=recipe("song_naturalness"),
     script:
@@ -163,7 +167,7 @@ rule song_naturalness:
 # The paper's listening test, as a page to send to listeners.
 rule listening_kit:
     input:
-        results=results_of(HEARD_RUNS),
+        results=results_of(heard(PLANNED).run),
     output:
         page=f"{RESULTS}/listening/index.html",
         clips=f"{RESULTS}/listening/clips.csv",

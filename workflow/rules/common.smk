@@ -2,6 +2,7 @@
 
 from bugfool.core.names import JUDGE_MODEL
 from bugfool.datasets.catalogue import SOURCES
+from bugfool.figures.shown import SHOWN, heard
 from bugfool.core.settings import (
     AuditSettings,
     FastSettings,
@@ -43,7 +44,7 @@ def weights(model):
 
 def needed_by(scale, moths):
     """The names of all that a scale can use."""
-    models = {JUDGE_MODEL, *(grid.model for grid in (scale.inception, scale.light) if grid)}
+    models = {JUDGE_MODEL, *(PARAMS.model or grid.model for grid in (scale.inception, scale.light) if grid)}
     sets = {name for name in SOURCES if scale.real_data and not name.endswith("_moths")}
     return {f"models/{model}" for model in models} | sets | ({f"{moths}_moths"} & SOURCES.keys())
 
@@ -73,7 +74,7 @@ def grid_of(wildcards):
 def classifier_of(wildcards):
     if wildcards.experiment == "road_signs":
         return rules.sign_classifier.output.model
-    return weights(grid_of(wildcards).model)
+    return weights(PARAMS.model or grid_of(wildcards).model)
 
 
 def tasks_of(wildcards):
@@ -99,7 +100,8 @@ def birds_of(wildcards):
 def effort(wildcards, experiment):
     """A run of the paper's grid is exact. One that names its conditions has the budget under `survival`."""
     if not wildcards.conditions:
-        return {"examples": experiment.examples, "max_passes": getattr(experiment.passes, wildcards.method)}
+        examples = AUDIO.examples if experiment is AUDIO else experiment.own(wildcards.method, "examples")
+        return {"examples": examples, "max_passes": getattr(experiment.passes, wildcards.method)}
     if not (survival := getattr(experiment, "survival", None)):
         raise WorkflowError("params.yaml gives this experiment no `survival`")
     return {
@@ -118,7 +120,9 @@ def attack_recipe(wildcards):
         **effort(wildcards, grid_of(wildcards)),
     }
     if wildcards.method == "paper":
-        settings = PaperSettings(**common, **grid_of(wildcards).paper.model_dump())
+        settings = PaperSettings(
+            **common, **grid_of(wildcards).paper.model_dump(include={"batch", "chroma_weight"})
+        )
     else:
         settings = FastSettings(
             **common,
@@ -164,9 +168,25 @@ def audit_recipe(wildcards):
     )
 
 
-def analysed(analysis, runs):
-    return expand(f"{RESULTS}/analysis/{analysis}/{{run}}/table.csv", run=runs)
+def measurements(runs, analyses):
+    """The inputs that hold these runs, and these analyses of them."""
+    tables = {
+        name: [f"{RESULTS}/analysis/{name}/{run}/table.csv" for run in ANALYSED[name] if run in runs]
+        for name in analyses
+    }
+    return {"results": results_of(runs), **tables}
+
+
+def shown_by(figure):
+    """A figure's inputs. It has none if its experiment is not part of this run."""
+    _, choose, needs = SHOWN[figure]
+    if figure == "survival":
+        return measurements(SURVIVAL_RUNS, ["naturalness"]) if SURVIVAL_RUNS else {}
+    inputs = (
+        measurements(list(choose(PLANNED).run), needs) if choose else {name: MEASURED[name] for name in needs}
+    )
+    return inputs if all(files for name, files in inputs.items() if name != "wgan_samples") else {}
 
 
 def if_run(experiment, files):
-    return list(files) if experiment in PARAMS.experiments else []
+    return list(files) if experiment in PARAMS.running else []

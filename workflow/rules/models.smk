@@ -244,8 +244,8 @@ CLASSIFIERS = [
     name
     for name, needed in {
         "signs": "road_signs" in GRIDS,
-        "speech": "audio" in PARAMS.experiments and AUDIO.model == "trained",
-        "digits": "mnist" in PARAMS.experiments,
+        "speech": "audio" in PARAMS.running and AUDIO.model == "trained",
+        "digits": "mnist" in PARAMS.running,
     }.items()
     if needed
 ]

@@ -13,7 +13,5 @@ from bugfool.workflow.stored import write_attack
 
 with running(snakemake) as job:
     moths = Generated(load_generator(Path(job.input.generator), job.device))
-    settings = job.settings(FastSettings)
-    write_attack(
-        job, fast.attack(load_task(job, settings), settings, moths, Watch(checkpoint=job.checkpoint))
-    )
+    task, settings = load_task(job, FastSettings)
+    write_attack(job, fast.attack(task, settings, moths, Watch(checkpoint=job.checkpoint)))

@@ -14,12 +14,10 @@ from bugfool.workflow.pictures import load_task
 from bugfool.workflow.stored import read_items, write_attack
 
 with running(snakemake) as job:
-    settings = job.settings(PaperSettings)
+    task, settings = load_task(job, PaperSettings)
     game: WassersteinGame
     if job.input.get("wgan"):
         game = load_moth_game(Path(job.input.wgan), read_items(job.input.cutouts), job.device)
     else:
         game = rgba_game(load_generator(SHIPPED_GENERATOR, job.device), settings.chroma_weight)
-    write_attack(
-        job, paper.attack(load_task(job, settings), settings, game, Watch(checkpoint=job.checkpoint))
-    )
+    write_attack(job, paper.attack(task, settings, game, Watch(checkpoint=job.checkpoint)))

@@ -1,4 +1,4 @@
-"""The natural share and the variety of each run's patches."""
+"""The natural share and the variety of one run's patches."""
 
 from pathlib import Path
 
@@ -12,14 +12,10 @@ from bugfool.workflow.pictures import load_judge
 from bugfool.workflow.stored import runs_with_examples
 
 with running(snakemake) as job:
-    judge = load_judge(job)
     rows = [
-        {
-            "run": run,
-            "natural_share": share(judge(result.examples.patches)),
-            **variety(result.examples.patches),
-        }
-        for run, result in runs_with_examples(job.input.results)
+        {"run": run, "natural_share": share(load_judge(job)(result.examples.patches))}
+        | variety(result.examples.patches)
+        for run, result in runs_with_examples([job.input.result])
     ]
     columns = ["run", "natural_share", "silhouette_variety", "colour_variety"]
     write_table(Path(job.output.table), pd.DataFrame(rows, columns=columns))

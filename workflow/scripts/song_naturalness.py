@@ -1,6 +1,5 @@
-"""The natural share of each run's chirps, beside that of noise, and how loud they are."""
+"""The natural share of one run's chirps, beside that of noise, and how loud they are."""
 
-from functools import cache, partial
 from pathlib import Path
 
 import pandas as pd
@@ -18,9 +17,12 @@ from bugfool.workflow.stored import (
 )
 
 with running(snakemake) as job:
-    judge_of_length, rows = cache(partial(song_judge, read_items(job.input.chirps))), []
-    for run, result in runs_with_examples(job.input.results):
-        songs, judge = result.examples.patches.float(), judge_of_length(result.overlay.size)
+    rows = []
+    for run, result in runs_with_examples([job.input.result]):
+        songs, judge = (
+            result.examples.patches.float(),
+            song_judge(read_items(job.input.chirps), result.overlay.size),
+        )
         with seeded(0):
             noise = torch.randn_like(songs) * songs.square().mean(dim=1, keepdim=True).sqrt()
         snr = decibels_above(result.overlay.scenes, songs).median().item()

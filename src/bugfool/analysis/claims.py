@@ -9,8 +9,8 @@ import pandas as pd
 
 from bugfool.analysis import findings, published
 from bugfool.analysis.findings import NOT_RUN, Finding, Tables, holds
+from bugfool.analysis.grid import fullest_grid
 from bugfool.analysis.intervals import share_interval
-from bugfool.analysis.summary import fullest_grid
 from bugfool.core.names import DEFAULT_MODEL
 
 Standing = Literal["full", "reduced", "stand-in"]
@@ -32,6 +32,7 @@ class Claim:
     stated: str
     rule: str
     find: Callable[[Tables], Finding]
+    figure: str = "fig04_success"
 
 
 _LEAD = "the interval of the lead lies above 0"
@@ -67,6 +68,7 @@ _CLAIMS = [
             f"{count:,}",
             "every run within a factor of 2",
             partial(findings.sign_iterations, placement=placement),
+            "fig03_road_signs",
         )
         for placement, count in published.SIGN_ITERATIONS.items()
     ),
@@ -76,6 +78,7 @@ _CLAIMS = [
         "0 examples",
         "none",
         findings.no_small_sign,
+        "fig03_road_signs",
     ),
     Claim(
         "imagenet",
@@ -83,6 +86,7 @@ _CLAIMS = [
         "Figure 7",
         _LEAD,
         findings.random_relocates_better,
+        "fig07_relocation",
     ),
     Claim(
         "imagenet",
@@ -90,6 +94,7 @@ _CLAIMS = [
         "about 20%",
         "the interval lies within a factor of 2",
         findings.relocation_rate,
+        "fig07_relocation",
     ),
     Claim(
         "imagenet",
@@ -97,14 +102,23 @@ _CLAIMS = [
         "Figure 10",
         "the interval lies under 25%",
         findings.limited_area,
+        "fig10_heatmap",
     ),
-    Claim("imagenet", "pepg settles where Grad-CAM looks", "Figure 11", _LEAD, findings.near_grad_cam),
+    Claim(
+        "imagenet",
+        "pepg settles where Grad-CAM looks",
+        "Figure 11",
+        _LEAD,
+        findings.near_grad_cam,
+        "fig11_gradcam",
+    ),
     Claim(
         "audio",
         'Birdsong turns "yes" and "no" into "stop"',
         "both",
         "an example for each",
         findings.both_words,
+        "audio_spectrograms",
     ),
 ]
 
@@ -125,10 +139,11 @@ def claims_table(tables: Tables, real_data: bool) -> pd.DataFrame:
         row = _row(
             claim.text, claim.stated, claim.rule, model, claim.find(paper), _standing(real_data, in_full)
         )
-        rows.append(row | {"ours_fast": claim.find(fast).figure if len(fast["attacks"]) else ""})
-    return pd.DataFrame(
-        [*rows, _listening_row(tables["listening"], real_data), *_digit_rows(tables["mnist"], real_data)]
-    )
+        ours_fast = claim.find(fast).figure if len(fast["attacks"]) else ""
+        rows.append(row | {"ours_fast": ours_fast, "figure": claim.figure})
+    rows.append(_listening_row(tables["listening"], real_data) | {"figure": "audio_spectrograms"})
+    rows += [row | {"figure": "mnist_accuracy"} for row in _digit_rows(tables["mnist"], real_data)]
+    return pd.DataFrame(rows)
 
 
 def _standing(real_data: bool, in_full: bool) -> Standing:
@@ -138,6 +153,11 @@ def _standing(real_data: bool, in_full: bool) -> Standing:
 def _restricted(tables: Tables, experiment: str | None, method: str) -> Tables:
     of_runs = {name: table for name, table in tables.items() if "run" in table}
     chosen = {name: t[(t.experiment == experiment) & (t.method == method)] for name, t in of_runs.items()}
+    if (chosen["attacks"].placement == "optimised").any():  # the method's own counterpart of PEPG
+        chosen = {
+            n: t[t.placement != "pepg"].replace({"placement": {"optimised": "pepg"}})
+            for n, t in chosen.items()
+        }
     return chosen | {"attacks": chosen["attacks"][chosen["attacks"].status != "already_target"]}
 
 

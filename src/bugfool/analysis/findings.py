@@ -112,7 +112,8 @@ def no_small_sign(tables: Tables) -> Finding:
     fooled = runs.groupby("task").examples.sum() > 0
     low, high = share_interval(int(fooled.sum()), len(fooled))
     figure = f"{runs.examples.sum()} examples in up to {runs.iterations.max():,} iterations"
-    return Finding(holds(not fooled.any()), figure, len(fooled), f"{low:.0%} to {high:.0%} of signs")
+    outcome = holds(not fooled.any()) if fooled.any() or len(fooled) >= FEWEST_TASKS else "inconclusive"
+    return Finding(outcome, figure, len(fooled), f"{low:.0%} to {high:.0%} of signs")
 
 
 def random_relocates_better(tables: Tables) -> Finding:

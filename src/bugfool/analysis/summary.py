@@ -7,10 +7,9 @@ from typing import Any
 import pandas as pd
 
 from bugfool.analysis import published
+from bugfool.analysis.grid import CELL, RUN, imagenet_runs
 from bugfool.attack.store import read_record
 
-CELL = ["experiment", "model", "method", "placement", "size"]
-RUN = ["run", "task", *CELL]
 _OUTCOME = [
     "status",
     "examples",
@@ -24,7 +23,7 @@ _OUTCOME = [
 _MEASURES = ["natural_share", "noise_natural_share", "snr", "silhouette_variety", "colour_variety"]
 _COLUMNS = [
     *RUN,
-    *("clean_label", "target_label", "solved", "untouched", *_OUTCOME, *_MEASURES),
+    *("patch_size", "clean_label", "target_label", "solved", "untouched", *_OUTCOME, *_MEASURES),
     *(
         "conditions",
         "examples_wanted",
@@ -35,7 +34,7 @@ _COLUMNS = [
         "critic_width",
         "resolution",
     ),
-    *("full_budget", "official_data", "hardware"),
+    *("full_budget", "official_data", "hardware", "commit"),
 ]
 HEADLINES = [
     "tasks",
@@ -60,14 +59,16 @@ def attacks_table(folders: Sequence[Path], measures: pd.DataFrame, wgan_steps: i
 
 
 def _attack_row(folder: Path) -> dict[str, Any]:
-    record, (experiment, task, *_) = read_record(folder), folder.name.split("-")
+    record, (experiment, task, *cell) = read_record(folder), folder.name.split("-")
     settings = record.settings
     return {
         "run": folder.name,
         "experiment": experiment,
         "task": int(task),
         "model": record.model["name"],
-        "size": record.patch_size,
+        "size": record.patch_size if experiment == "audio" else int(cell[2]),
+        "patch_size": record.patch_size,
+        "commit": record.versions["commit"],
         "clean_label": record.clean[0].label,
         "target_label": record.target and record.target.label,
         "solved": record.status == "solved",
@@ -152,13 +153,3 @@ def pooled(runs: pd.DataFrame, share: str) -> float:
         if len(measured)
         else float("nan")
     )
-
-
-def imagenet_runs(table: pd.DataFrame) -> pd.DataFrame:
-    return table[table.experiment.isin(["inception", "light"])]
-
-
-def fullest_grid(attacks: pd.DataFrame) -> str | None:
-    """The ImageNet experiment with the most cells."""
-    counts = imagenet_runs(attacks).drop_duplicates(CELL).experiment.value_counts()
-    return counts.idxmax() if len(counts) else None

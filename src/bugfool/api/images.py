@@ -30,7 +30,7 @@ from bugfool.classifiers.base import ImageClassifier
 from bugfool.classifiers.labels import find_class
 from bugfool.core.errors import InputError
 from bugfool.core.framing import Framing
-from bugfool.core.names import DefenceName
+from bugfool.core.names import PAPER_SIDE, DefenceName
 from bugfool.core.settings import (
     ConditionsName,
     FastSettings,
@@ -45,7 +45,7 @@ from bugfool.methods import fast, paper, query
 
 Target = int | str | None  # None asks for any class but the clean one
 PictureMethod = FastSettings | PaperSettings | QuerySettings
-_USUAL_SIZE = f"{100 * 128 / 299}%"  # the paper's largest
+_USUAL_SIZE = f"{100 * 128 / PAPER_SIDE}%"  # the paper's largest
 _SIZE_STEP = 8
 _PAPER_BATCH = {"cuda": 64}  # the published one
 
@@ -155,12 +155,12 @@ def _settings(options: ImageOptions, classifier: ImageClassifier, method: str) -
         return checked(PaperSettings, _PAPER_BATCH.get(device_type, 8), **stated)
     if method == "query":
         stated.pop("train_on", None)
-        if stated.get("placement") == "random":
-            raise InputError("query finds one place on one picture: random placement needs a gradient")
+        if (placement := stated.get("placement")) in ("random", "pepg"):
+            raise InputError(f"query has its own search for a place: {placement} placement needs a gradient")
         return checked(QuerySettings, 2, **stated)
     if options.get("disguise"):
         stated.setdefault("texture", TextureSettings(last_resort=0))  # the user chose those colours
-    return checked(FastSettings, fast_batch(device_type, options.get("placement", "pepg")), **stated)
+    return checked(FastSettings, fast_batch(device_type, options.get("placement", "optimised")), **stated)
 
 
 def attack_image(

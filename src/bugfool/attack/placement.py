@@ -70,7 +70,7 @@ class PaperPepg(_Symmetric):
 
 
 class RankPepg(_Symmetric):
-    """`fast`'s rule: rewards are ranks, and sigma shrinks until the place is fixed."""
+    """A quicker rule: rewards are ranks, and sigma shrinks until the place is fixed."""
 
     def __init__(
         self, start: Tensor, sigma: float = 0.25, decay: float = 0.85, settled: float = 0.02

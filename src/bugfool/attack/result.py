@@ -19,7 +19,7 @@ from bugfool.core.errors import ModelStopped
 from bugfool.core.provenance import hardware, versions
 from bugfool.core.settings import AttackSettings
 
-FORMAT = 2
+FORMAT = 3
 Status = Literal["solved", "unsolved", "already_target", "interrupted", "stopped"]
 HISTORY_COLUMNS = ["iteration", "reward", "sigma", "hit_rate", "examples"]
 # Relative, and no part starts with a dot: it cannot lead out of the folder.

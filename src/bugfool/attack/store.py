@@ -70,7 +70,15 @@ def read_record(folder: Path) -> Record:
         content = read_json(folder / RECORD)
         if content["format"] > FORMAT:
             raise InputError(f"{folder} was written by a newer bugfool; upgrade to read it")
-        return Record(**content)
+        record = Record(**content)
+    # Up to format 2, each method's own search for a place was called pepg.
+    if (
+        record.format < 3
+        and record.settings.get("placement") == "pepg"
+        and record.settings["method"] != "paper"
+    ):
+        record.settings["placement"] = "optimised"
+    return record
 
 
 def read_result(folder: Path) -> Result:

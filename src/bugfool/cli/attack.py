@@ -27,10 +27,10 @@ def attack(
     examples: options.Examples = 10,
     conditions: options.Conditions = "digital",
     placement: Annotated[
-        Literal["pepg", "random"] | None,
+        Literal["optimised", "pepg", "random"] | None,
         Option(
-            help="pepg finds the best place; random makes a patch that works anywhere. "
-            "Default: pepg, but random with --universal."
+            help="optimised and pepg search for the best place; random makes a patch that works anywhere. "
+            "Default: optimised, but random with --universal."
         ),
     ] = None,
     method: Annotated[

@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt
 from bugfool.core.names import DefenceName
 
 MethodName = Literal["fast", "paper"]
-PlacementName = Literal["pepg", "random"]
+PlacementName = Literal["optimised", "pepg", "random"]
 ConditionsName = Literal["exact", "digital", "physical"]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 SMALLEST_PATCH = 4
@@ -64,7 +64,7 @@ class AttackSettings(Settings):
 
 
 class PictureSettings(AttackSettings):
-    placement: PlacementName = "pepg"
+    placement: PlacementName = "optimised"
     size: Size
 
 
@@ -82,7 +82,7 @@ class PaperSettings(PictureSettings):
 
 class QuerySettings(PictureSettings):
     method: Literal["query"] = "query"
-    placement: Literal["pepg"] = "pepg"  # it searches for one place, by a rule of its own
+    placement: Literal["optimised"] = "optimised"
     texture: TextureSettings = TextureSettings()
     rate: PositiveShare = 0.06
     epsilon: PositiveShare = 0.2
@@ -122,11 +122,11 @@ class HardeningSettings(Settings):
     seed: Seed = 0
 
 
-def fast_batch(device_type: str, placement: str = "pepg") -> int:
+def fast_batch(device_type: str, placement: str = "optimised") -> int:
     """A CPU gains nothing from a large batch.
 
     At one place a middling one suits CUDA: a texture that must suit more draws at once is less natural.
     """
     if device_type != "cuda":
         return 2
-    return 8 if placement == "pepg" else 16
+    return 16 if placement == "random" else 8

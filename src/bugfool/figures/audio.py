@@ -1,6 +1,5 @@
 """Figures of the audio experiment."""
 
-import pandas as pd
 import torch
 from matplotlib.axes import Axes
 from matplotlib.image import AxesImage
@@ -8,17 +7,11 @@ from torch import Tensor
 
 from bugfool.attack.result import Result
 from bugfool.core.sound import FULL_SCALE, RATE
-from bugfool.figures.results import Results, required
+from bugfool.figures.results import Results
 from bugfool.figures.theme import Drawn, panels, say, verdict
 
 DECIBELS = "level (dB below full scale)"
 _FFT = 400
-
-
-def paper_clip_runs(results: Results) -> pd.DataFrame:
-    """The paper's two clips, under each method at the main signal-to-noise ratio."""
-    runs = results.runs(experiment="audio")
-    return runs[runs.task < 2].drop_duplicates(["task", "method"])
 
 
 def show_spectrogram(axes: Axes, samples: Tensor, title: str, rate: int = RATE) -> AxesImage:
@@ -50,7 +43,7 @@ def show_attack(row: list[Axes], result: Result, heading: str, rate: int = RATE)
 
 
 def spectrograms(results: Results) -> Drawn:
-    runs = required(paper_clip_runs(results))
+    runs = results.attacks
     figure, axes = panels(len(runs), 3, 2.8, 2.0)
     for row, run in zip(axes, runs.itertuples(), strict=True):
         image = show_attack(
@@ -61,8 +54,7 @@ def spectrograms(results: Results) -> Drawn:
 
 
 def success_against_snr(results: Results) -> Drawn:
-    runs = results.runs(experiment="audio", method="fast")
-    runs = required(runs[runs.task < 2]).sort_values("snr_wanted")
+    runs = results.attacks.sort_values("snr_wanted")
     runs = runs.assign(found=runs.examples / runs.examples_wanted)
     measures = {
         "found": "examples found, of those wanted",

@@ -9,8 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from bugfool.analysis.summary import imagenet_runs
-from bugfool.figures.results import required, where
+from bugfool.figures.results import where
 from bugfool.figures.theme import PAPER_MARK, Drawn, panels, series_colour
 
 Stated = Mapping[tuple[str, int], float]  # the paper's value for a placement and a size
@@ -18,8 +17,10 @@ _RESAMPLES = 2000
 
 
 def bar_figure(runs: pd.DataFrame, measures: Mapping[str, str], stated: Stated | None = None) -> Drawn:
-    """A row for each column in `measures` (with its axis label), and a column for each model."""
-    runs = required(imagenet_runs(runs))
+    """A row for each column in `measures` (with its axis label), and a column for each model.
+
+    Every cell of a model must have the same tasks.
+    """
     models = runs.groupby("model", sort=False)
     widths = [1 + 0.35 * len(group.drop_duplicates(["method", "placement", "size"])) for _, group in models]
     figure, axes = panels(
@@ -32,18 +33,16 @@ def bar_figure(runs: pd.DataFrame, measures: Mapping[str, str], stated: Stated |
             cells = _bars(panel, group, measure, (stated or {}) if number == 0 else {})
             rows += [{"model": model, "measure": measure, **cell} for cell in cells]
             if number == 0:
+                count = group.task.nunique()
                 panel.set_title(
-                    f"{model.split('.')[0]}\n{_task_counts(group)} tasks, "
-                    f"{group.examples_wanted.max()} examples each"
+                    f"{model.split('.')[0]}: the same {count} task{'s' * (count > 1)} in each bar", pad=8
                 )
-        row[0].set_ylim(0, 1.05 if runs[measure].max() <= 1 else None)
+        if runs[measure].max() > 1:
+            row[0].set_ylim(0, 1.15 * runs[measure].max())
+        else:
+            row[0].set(ylim=(0, 1.15), yticks=np.linspace(0, 1, 6))
     _legend(figure, runs, bool(stated))
     return figure, pd.DataFrame(rows)
-
-
-def _task_counts(runs: pd.DataFrame) -> str:
-    counts = runs.groupby(["method", "placement", "size"]).size()
-    return " to ".join(dict.fromkeys(map(str, (counts.min(), counts.max()))))
 
 
 def _bars(axes: Axes, runs: pd.DataFrame, measure: str, stated: Stated) -> list[dict[str, object]]:
@@ -59,25 +58,14 @@ def _bars(axes: Axes, runs: pd.DataFrame, measure: str, stated: Stated) -> list[
             axes.bar(x, mean, 0.9 * width, color=series_colour(method, placement))
             axes.vlines(x, low, high, color="0.2", linewidth=1)
             # The paper's number stands by its own method, or by `fast` where that ran alone.
-            value = stated.get((placement, size)) if method == runs.method.max() else None
+            value = (
+                stated.get((placement.replace("optimised", "pepg"), size))
+                if method == runs.method.max()
+                else None
+            )
             if value is not None:
                 axes.plot(x, value, **PAPER_MARK)
-            if not mean > 0:
-                text, turn = (
-                    ("0", 0)
-                    if mean == 0
-                    else ("no success" if len(where(group, size=size)) else "not run", 90)
-                )
-                clear_of_mark = (x, value if value and value < 0.5 else 0)
-                axes.annotate(
-                    text,
-                    clear_of_mark,
-                    (0, 6),
-                    textcoords="offset points",
-                    ha="center",
-                    rotation=turn,
-                    fontsize=7,
-                )
+            _count(axes, x, np.nanmax([0, high, value or 0]), len(cell), len(where(group, size=size)))
             place = {"variant": group.variant.iloc[0], "placement": placement, "size": size}
             cells.append(
                 {**place, "tasks": len(cell), "mean": mean, "low": low, "high": high, "paper": value}
@@ -85,6 +73,12 @@ def _bars(axes: Axes, runs: pd.DataFrame, measure: str, stated: Stated) -> list[
     axes.set(xlabel="patch size (px)", xlim=(-0.5, len(sizes) - 0.5))
     axes.set_xticks(range(len(sizes)), map(str, sizes))
     return cells
+
+
+def _count(axes: Axes, x: float, top: float, measured: int, tasks: int) -> None:
+    """A cost or a natural share exists only for some of the tasks."""
+    text = "not run" if not tasks else f"n={tasks}" if measured == tasks else f"{measured} of {tasks}"
+    axes.annotate(text, (x, top), (0, 4), textcoords="offset points", ha="center", fontsize=7)
 
 
 def _bootstrap(values: np.ndarray, weights: np.ndarray) -> tuple[float, float, float]:
@@ -98,7 +92,8 @@ def _bootstrap(values: np.ndarray, weights: np.ndarray) -> tuple[float, float, f
 
 def series_name(runs: pd.DataFrame) -> str:
     run = runs.iloc[0]
-    return f"{run.variant}, {run.placement}" + (", trained on" if run.trained_on else "")
+    trained_on = ", trained on" if run.trained_on else ""
+    return f"{run.variant}, {run.placement}{trained_on} ({run.examples_wanted} examples)"
 
 
 def _legend(figure: Figure, runs: pd.DataFrame, with_paper: bool) -> None:
@@ -106,4 +101,4 @@ def _legend(figure: Figure, runs: pd.DataFrame, with_paper: bool) -> None:
     handles: list = [Patch(color=series_colour(*key), label=series_name(group)) for key, group in series]
     if with_paper:
         handles.append(Line2D([], [], label="the paper (Inception V3)", **PAPER_MARK))
-    figure.legend(handles=handles, loc="outside upper center", ncols=3)
+    figure.legend(handles=handles, loc="outside upper center", ncols=2)

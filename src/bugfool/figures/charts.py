@@ -5,7 +5,9 @@ import seaborn as sns
 from matplotlib.ticker import MaxNLocator
 
 from bugfool.analysis import published
-from bugfool.figures.bars import bar_figure, series_name
+from bugfool.analysis.grid import on_shared_tasks
+from bugfool.analysis.summary import cells_table
+from bugfool.figures.bars import bar_figure
 from bugfool.figures.results import Results, required
 from bugfool.figures.theme import Drawn, panels, series_colour
 
@@ -13,7 +15,9 @@ _NATURAL = {"natural_share": "natural share of the examples"}
 
 
 def success(results: Results) -> Drawn:
-    runs = results.attacks[results.attacks.status != "already_target"]
+    runs = results.attacks.assign(
+        solved=results.attacks.solved.where(results.attacks.status != "already_target")
+    )
     stated = {cell: solved / published.TASKS for cell, solved in published.SOLVED.items()}
     return bar_figure(runs, {"solved": "share of tasks solved", **_NATURAL}, stated)
 
@@ -28,33 +32,39 @@ def iterations(results: Results) -> Drawn:
 
 
 def relocation(results: Results) -> Drawn:
-    runs = results.analysed("relocation", results.attacks)
-    runs = runs.merge(results.table("relocation")[["run", "success"]], on="run", how="left")
+    runs = results.attacks.merge(results.table("relocation")[["run", "success"]], on="run", how="left")
+    # Examples that were not relocated must not pass for none.
+    runs = required(on_shared_tasks(runs[runs.success.notna() | (runs.examples == 0)]))
     return bar_figure(
         runs, {"success": "success after relocation", **_NATURAL}, {("random", 64): published.RELOCATION}
     )
 
 
 def success_against_naturalness(results: Results) -> Drawn:
-    cells = results.table("cells")
-    cells = required(cells[cells.experiment != "audio"])
-    cells = cells.assign(success=cells.solved / cells.tasks, trained_on=False)
+    cells = cells_table(results.attacks)
+    cells = cells.assign(success=cells.solved / cells.tasks)
     models = cells.groupby("model", sort=False)
     figure, [axes] = panels(1, len(models), 2.9, 3.3, sharey=True)
     handles = {}
     for panel, (model, group) in zip(axes, models, strict=True):
         for key, series in group.groupby(["method", "placement"], sort=False):
-            style = {"color": series_colour(*key), "marker": "o" if key[1] == "pepg" else "s", "alpha": 0.75}
+            style = {
+                "color": series_colour(*key),
+                "marker": "s" if key[1] == "random" else "o",
+                "alpha": 0.75,
+            }
             panel.scatter(
                 series.natural_share, series.success, series["size"] ** 1.5 / 8, clip_on=False, **style
             )
-            handles[series_name(series)] = panel.scatter([], [], **style)
+            handles[", ".join(key)] = panel.scatter([], [], **style)
         empty = int(group.natural_share.isna().sum())
-        title = model.split(".")[0] + (f"\n{empty} of {len(group)} cells have no example" if empty else "\n")
+        title = f"{model.split('.')[0]}, n={group.tasks.max()}" + (
+            f"\n{empty} of {len(group)} cells have no example" if empty else "\n"
+        )
         panel.set(xlim=(-0.05, 1.05), ylim=(-0.05, 1.05), xlabel="natural share of the examples", title=title)
     axes[0].set_ylabel("share of tasks solved")
     figure.legend(handles.values(), handles, loc="outside upper center", ncols=2)
-    return figure, cells.drop(columns="trained_on")
+    return figure, cells
 
 
 def survival(results: Results) -> Drawn:
@@ -79,8 +89,7 @@ def survival(results: Results) -> Drawn:
 
 
 def pepg_progress(results: Results) -> Drawn:
-    runs = required(results.grid(placement="pepg"))
-    runs = runs[(runs["size"] == runs["size"].max()) & (runs.task < 5)]
+    runs = results.attacks
     series = runs.groupby("variant", sort=False)
     figure, axes = panels(2, len(series), 3.6, 2.2, sharex="col")
     tables = []

@@ -4,13 +4,12 @@ import pandas as pd
 import torch
 from matplotlib.axes import Axes
 
-from bugfool.analysis.summary import imagenet_runs
 from bugfool.attack.result import Result
 from bugfool.classifiers.labels import short_name
 from bugfool.core.device import seeded
 from bugfool.core.files import read_json
 from bugfool.core.pictures import on_white, read_picture
-from bugfool.figures.results import NotRun, Results, required, where
+from bugfool.figures.results import NotRun, Results, where
 from bugfool.figures.theme import Drawn, panels, say, show, verdict
 
 _SHOWN = ["run", "clean_label", "target_label", "status", "examples", "natural_share", "control"]
@@ -36,8 +35,7 @@ def show_example(axes: Axes, result: Result, heading: str) -> None:
 
 
 def concept(results: Results) -> Drawn:
-    runs = required(results.runs(experiment="road_signs"))
-    run = runs.sort_values(["solved", "size", "examples"], ascending=False, kind="stable").iloc[:1]
+    run = results.attacks.sort_values("natural_share", ascending=False, kind="stable").iloc[:1]
     result = results.result(run.run.item())
     overlay = result.overlay
     figure, [axes] = panels(1, 3, 2.4, 2.6)
@@ -56,12 +54,12 @@ def concept(results: Results) -> Drawn:
 
 
 def moths(results: Results) -> Drawn:
-    if not len(results.attacks[results.attacks.experiment != "audio"]):
+    if not (results.root / "analysis" / "samples" / "metrics.json").exists():
         raise NotRun
     metrics = read_json(results.root / "analysis" / "samples" / "metrics.json")
-    title = f"RGBA generator, used by fast (KID on DINOv2 features: {metrics['kid_dinov2']:.2f})"
+    title = f"RGBA generator (KID on DINOv2 features: {metrics['kid_dinov2']:.2f})"
     sheets = {title: results.root / "analysis" / "samples"}
-    for folder in sorted(results.root.glob("tables/wgan-*"), key=lambda path: (len(path.name), path.name)):
+    for folder in sorted(results.tables.glob("wgan-*"), key=lambda path: (len(path.name), path.name)):
         sheets[f"WGAN-GP at {folder.name.removeprefix('wgan-')} px, used by paper"] = folder
     figure, axes = panels(len(sheets), 1, 8, 1.25, height_ratios=[2] + [1] * (len(sheets) - 1))
     figure.set_figheight(figure.get_figheight() + 0.7)
@@ -70,24 +68,8 @@ def moths(results: Results) -> Drawn:
     return figure, pd.json_normalize(metrics)
 
 
-def road_sign_examples(results: Results) -> Drawn:
-    return _gallery(results, required(results.runs(experiment="road_signs", task=0)))
-
-
-def imagenet_examples(results: Results) -> Drawn:
-    runs = required(imagenet_runs(results.attacks))
-    # Successive rows show successive tasks, among those that ran at every size of the row.
-    series = runs.groupby(["experiment", "method", "placement"], sort=False)
-    tasks = (
-        runs.groupby([series.ngroup(), "size"])
-        .task.transform("nunique")
-        .groupby(series.ngroup())
-        .transform("min")
-    )
-    return _gallery(results, runs[runs.task == series.ngroup() % tasks])
-
-
-def _gallery(results: Results, runs: pd.DataFrame) -> Drawn:
+def examples(results: Results) -> Drawn:
+    runs = results.attacks
     sizes = sorted(runs["size"].unique())
     series = runs.groupby(["model", "variant", "placement"], sort=False)
     figure, axes = panels(len(series), 1 + len(sizes), 2.0, 2.15)
@@ -105,21 +87,13 @@ def _gallery(results: Results, runs: pd.DataFrame) -> Drawn:
     return figure, runs[_SHOWN]
 
 
-def relocated_random(results: Results) -> Drawn:
-    return _relocated(results, "random")
-
-
-def relocated_pepg(results: Results) -> Drawn:
-    return _relocated(results, "pepg")
-
-
-def _relocated(results: Results, placement: str) -> Drawn:
+def relocated(results: Results) -> Drawn:
     """For each method, the example that most often survived, and where it did."""
-    series = results.analysed("relocation", results.grid(placement=placement)).groupby("variant", sort=False)
+    series = results.analysed("relocation").groupby(["variant", "placement"], sort=False)
     rates = results.table("relocation")
     figure, axes = panels(len(series), 1 + _RELOCATED, 1.8, 2.05)
     shown = [pd.DataFrame(columns=["run", "example", "x", "y", "angle"])]
-    for row, (variant, runs) in zip(axes, series, strict=True):
+    for row, ((variant, placement), runs) in zip(axes, series, strict=True):
         row[0].set_ylabel(f"{variant}, {placement}", fontsize=8)
         measured = rates[rates.run.isin(runs.run)]
         for panel in row:

@@ -14,7 +14,6 @@ from bugfool.classifiers.labels import short_name
 from bugfool.figures.results import Results, where
 from bugfool.figures.theme import Drawn, panels, say, show
 
-_TASKS = 3
 _COLOUR_MAP = "viridis"
 _ROOT_SCALE = PowerNorm(0.5, 0, 1)  # a top-1 among 1,000 classes can have a low confidence
 
@@ -61,9 +60,11 @@ def grad_cams(results: Results) -> Drawn:
 def _maps(
     results: Results, kind: str, draw: Callable[[Axes, pd.Series, Result], str], legend: str, norm: Normalize
 ) -> Figure:
-    runs = results.analysed(kind, results.grid(placement="pepg"))
-    runs = runs[runs.task < _TASKS]
-    rows, columns = runs.groupby("task").ngroup(), runs.groupby(["method", "size"], sort=False).ngroup()
+    runs = results.analysed(kind)
+    rows, columns = (
+        runs.groupby("task").ngroup(),
+        runs.groupby(["method", "placement", "size"], sort=False).ngroup(),
+    )
     figure, axes = panels(rows.max() + 1, columns.max() + 1, 1.95, 2.1)
     for row, column in set(np.ndindex(axes.shape)) - set(zip(rows, columns, strict=True)):
         axes.item(row, column).set_axis_off()

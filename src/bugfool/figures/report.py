@@ -1,57 +1,45 @@
-"""Every figure, and the report that holds them."""
+"""report.html: the claims, the tables and the figures on one page."""
 
-from collections.abc import Callable, Mapping
-from pathlib import Path
+from collections import Counter
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import pandas as pd
 
+from bugfool.analysis.claims import NOT_TESTED
 from bugfool.analysis.summary import HEADLINES
-from bugfool.core.files import atomic_file
-from bugfool.core.tables import write_table
-from bugfool.figures import audio, charts, defences, digits, galleries, maps
 from bugfool.figures.pages import embedded, embedded_sound, write_page
-from bugfool.figures.results import NotRun, Results
-from bugfool.figures.theme import Drawn, panels, say, theme
+from bugfool.figures.results import Results
+from bugfool.figures.shown import heard
 
-_DRAWINGS: dict[str, Callable[[Results], Drawn]] = {
-    "fig01_concept": galleries.concept,
-    "fig02_moths": galleries.moths,
-    "fig03_road_signs": galleries.road_sign_examples,
-    "fig04_success": charts.success,
-    "fig05_iterations": charts.iterations,
-    "fig06_examples": galleries.imagenet_examples,
-    "fig07_relocation": charts.relocation,
-    "fig08_relocated_random": galleries.relocated_random,
-    "fig09_relocated_pepg": galleries.relocated_pepg,
-    "fig10_heatmap": maps.heatmaps,
-    "fig11_gradcam": maps.grad_cams,
-    "success_against_naturalness": charts.success_against_naturalness,
-    "survival": charts.survival,
-    "defences": defences.defences,
-    "pepg_progress": charts.pepg_progress,
-    "audio_spectrograms": audio.spectrograms,
-    "audio_snr": audio.success_against_snr,
-    "mnist_accuracy": digits.accuracy_against_epsilon,
-    "mnist_digits": digits.digit_examples,
-    "training": charts.training,
-}
 _SHARES = {"natural_share", "survival", "control", "accuracy"}
+_COUNTED = {  # each verdict, after "1" and after any other count
+    "reproduced": ("is reproduced", "are reproduced"),
+    "not reproduced": ("is not reproduced", "are not reproduced"),
+    "agrees at reduced scale": ("agrees at reduced scale", "agree at reduced scale"),
+    "disagrees at reduced scale": ("disagrees at reduced scale", "disagree at reduced scale"),
+    "inconclusive": ("is inconclusive", "are inconclusive"),
+    NOT_TESTED: ("was not tested", "were not tested"),
+}
 
 
-def write_report(root: Path, captions: Mapping[str, Mapping[str, str]]) -> None:
-    """Draw the figures and report.html from the results under `root`. Captions are by section and name."""
-    results = Results(root)
+def write_report(results: Results, captions: Mapping[str, Mapping[str, str]], drawn: Collection[str]) -> None:
+    """Captions are by section and name. `drawn` names the figures that are part of these results."""
+
+    def picture(name: str) -> str:
+        return embedded((results.root / "figures" / f"{name}.png").read_bytes(), "image/png")
+
     sections = {
         section: [
-            {"caption": caption, "image": _write_figure(results, name)} for name, caption in figures.items()
+            {"name": name, "caption": caption, "image": name in drawn and picture(name)}
+            for name, caption in figures.items()
         ]
         for section, figures in captions.items()
     }
+    claims = results.table("claims")
     cells, signs = results.table("cells"), results.table("road_signs")
     grid = ["variant", "placement", "size", *HEADLINES]
     tables = {
-        "claims": results.table("claims"),
         "Road signs": signs.reindex(columns=[*grid, "paper_iterations", "paper_seconds"]),
         "ImageNet": cells[cells.experiment.isin(["inception", "light"])].reindex(columns=["model", *grid]),
         "Audio": cells[cells.experiment == "audio"].reindex(columns=["variant", "snr_wanted", *HEADLINES]),
@@ -61,8 +49,10 @@ def write_report(root: Path, captions: Mapping[str, Mapping[str, str]]) -> None:
         "listening": results.table("listening"),
     }
     write_page(
-        root / "report.html",
+        results.root / "report.html",
         "report.html.j2",
+        answer=overall_answer(claims),
+        claims=claims.fillna("").to_dict("records"),
         note=results.note,
         scale=results.scale,
         hardware=results.attacks.hardware.unique(),
@@ -72,22 +62,13 @@ def write_report(root: Path, captions: Mapping[str, Mapping[str, str]]) -> None:
     )
 
 
-def _write_figure(results: Results, name: str) -> str:
-    """Returns the picture for a page, or nothing if its experiment was not run."""
-    with theme():
-        try:
-            figure, table = _DRAWINGS[name](results)
-            drawn = True
-        except NotRun:
-            (figure, [[axes]]), table, drawn = panels(1, 1, 5, 2), pd.DataFrame(), False
-            say(axes, "not part of this run")
-        figure.supxlabel(results.note, fontsize=7, color="0.35")
-        for suffix in ("png", "pdf"):
-            with atomic_file(results.root / "figures" / f"{name}.{suffix}") as draft:
-                figure.savefig(draft, metadata={"CreationDate": None} if suffix == "pdf" else None)
-            figure.set_layout_engine("none")  # laying out once is enough, and is half of the work
-    write_table(results.root / "figures" / f"{name}.csv", table.assign(scale=results.note))
-    return embedded((results.root / "figures" / f"{name}.png").read_bytes(), "image/png") if drawn else ""
+def overall_answer(claims: pd.DataFrame) -> str:
+    """The primer's claims about MNIST are not the paper's, and are not counted."""
+    verdicts = Counter(claims.verdict[~claims.claim.str.startswith("MNIST")])
+    if verdicts.keys() == {NOT_TESTED}:
+        return f"This run tests none of the paper's {verdicts.total()} claims."
+    *first, last = (f"{n} {words[n > 1]}" for verdict, words in _COUNTED.items() if (n := verdicts[verdict]))
+    return f"Of the paper's {verdicts.total()} claims, {', '.join(first)}{' and ' * bool(first)}{last}."
 
 
 def _as_text(table: pd.DataFrame) -> list[dict[str, str]]:
@@ -107,7 +88,7 @@ def _as_text(table: pd.DataFrame) -> list[dict[str, str]]:
 
 def _players(results: Results) -> dict[str, str]:
     players = {}
-    for run in audio.paper_clip_runs(results).itertuples():
+    for run in heard(results.attacks).itertuples():
         result = results.result(run.run)
         players[f'"{run.clean_label}", clean'] = embedded_sound(result.overlay.scenes[0])
         for example in result.attacked(slice(1)):

@@ -1,48 +1,63 @@
-"""A finished results folder, as the figures read it."""
+"""A results folder, as the figures read it."""
 
+import copy
+from collections.abc import Callable, Mapping
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import pandas as pd
 
-from bugfool.analysis.summary import fullest_grid
-from bugfool.attack.result import Result
+from bugfool.attack.result import FORMAT, Result
 from bugfool.attack.store import read_result
 from bugfool.core.errors import refusing
-from bugfool.core.files import read_json
+from bugfool.core.files import read_json, write_json
+from bugfool.core.tables import write_table
 
-_LATER_TABLES = ("survival", "defences")  # older results have neither
+_SCALE = "scale.json"
+_LATER_TABLES = ("survival", "defences")  # results of format 1 have neither
+
+
+def write_tables(folder: Path, tables: Mapping[str, pd.DataFrame], facts: Mapping[str, Any]) -> None:
+    """Each table names its scale and caveats, which are the `facts`."""
+    for name, table in tables.items():
+        write_table(folder / f"{name}.csv", table.assign(**facts))
+    write_json(folder / _SCALE, {"format": FORMAT, **facts})
 
 
 class Results:
-    def __init__(self, root: Path) -> None:
-        self.root = root
+    """The runs under `root`, as described by the folder `tables`."""
+
+    def __init__(self, root: Path, tables: Path | None = None) -> None:
+        self.root, self.tables = root, tables or root / "tables"
         with refusing(f"{root} holds no finished results (run the workflow, or `dvc pull`)", OSError):
-            facts = read_json(root / "tables" / "scale.json")
-        self.scale = facts["scale"]
-        self.note = f"Scale: {self.scale}" + (f" ({facts['caveats']})" if facts["caveats"] else "")
+            facts = read_json(self.tables / _SCALE)
+        self.scale, self.caveats, self.format = facts["scale"], facts["caveats"], facts.get("format", 2)
+        self.note = f"Scale: {self.scale}" + (f" ({self.caveats})" if self.caveats else "")
         self.attacks = self.table("attacks")
         self.result = lru_cache(maxsize=32)(self._result)
 
     def table(self, name: str) -> pd.DataFrame:
         """`variant` is a method's name in figures. Tables of format 1 have their own."""
-        file = self.root / "tables" / f"{name}.csv"
+        file = self.tables / f"{name}.csv"
         if name in _LATER_TABLES and not file.exists():
             return pd.DataFrame()
-        table = pd.read_csv(file).drop(columns=["scale", "caveats"])
-        return table.assign(variant=table.get("variant", table.method)) if "method" in table else table
+        table = pd.read_csv(file, dtype={"commit": str}).drop(columns=["scale", "caveats"])
+        if "method" not in table:
+            return table
+        if self.format < 3:  # it called `fast`'s own search pepg
+            own = (table.method == "fast") & (table.placement == "pepg") & (table.experiment != "audio")
+            table["placement"] = table.placement.mask(own, "optimised")
+        return table.assign(variant=table.get("variant", table.method))
 
-    def runs(self, **wanted: Any) -> pd.DataFrame:
-        return where(self.attacks, **wanted)
+    def showing(self, choose: Callable[[pd.DataFrame], pd.DataFrame]) -> Self:
+        chosen = copy.copy(self)
+        chosen.attacks = required(choose(required(self.attacks)))
+        return chosen
 
-    def grid(self, **wanted: Any) -> pd.DataFrame:
-        """Runs of the fullest ImageNet experiment."""
-        return self.runs(experiment=fullest_grid(self.attacks), **wanted)
-
-    def analysed(self, kind: str, runs: pd.DataFrame) -> pd.DataFrame:
-        """Those of the runs that have this analysis, which a grid may skip."""
-        return required(runs.loc[[self.analysis(kind, run).exists() for run in runs.run]])
+    def analysed(self, kind: str) -> pd.DataFrame:
+        """The runs that have this analysis, which a grid may skip."""
+        return required(self.attacks.loc[[self.analysis(kind, run).exists() for run in self.attacks.run]])
 
     def analysis(self, kind: str, run: str) -> Path:
         return self.root / "analysis" / kind / run

@@ -27,7 +27,13 @@ PAPER_MARK: dict[str, Any] = {
     "zorder": 5,
     "clip_on": False,
 }
-_SERIES = [(method, placement) for placement in ("pepg", "random") for method in ("fast", "paper")]
+_SERIES = [
+    ("fast", "optimised"),
+    ("paper", "pepg"),
+    ("fast", "random"),
+    ("paper", "random"),
+    ("fast", "pepg"),
+]
 
 
 @contextmanager

@@ -107,7 +107,7 @@ def _suited(settings: FastSettings) -> tuple[TextureSettings, RunnerSettings]:
 
 def lanes(settings: FastSettings) -> int:
     """How many runners stay. With no views and one place, two rows of one runner would be the same."""
-    return settings.batch if (settings.conditions, settings.placement) == ("exact", "pepg") else 1
+    return settings.batch if (settings.conditions, settings.placement) == ("exact", "optimised") else 1
 
 
 class OwnPlaces(Placement):

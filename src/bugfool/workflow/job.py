@@ -39,7 +39,6 @@ class Job:
     device: torch.device
     checkpoint: Checkpoint
     data: dict[str, Any]  # the origin of every data set upstream
-    digest: str  # of the recipe and the inputs
 
     def settings(self, kind: type[Model]) -> Model:
         return kind.model_validate(self.recipe["settings"])
@@ -84,7 +83,6 @@ def _start(snakemake: Any, claims: ExitStack) -> Job:
         device,
         checkpoint,
         data,
-        digest,
     )
 
 

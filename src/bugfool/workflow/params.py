@@ -1,13 +1,14 @@
 """The schema of params.yaml, and reading it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeVar, get_args
 
 from pydantic import AfterValidator, Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 from ruamel.yaml import YAML, YAMLError
 
 from bugfool.core.errors import InputError, refusing
+from bugfool.core.names import PAPER_SIDE
 from bugfool.core.settings import (
     Batch,
     Decibels,
@@ -24,11 +25,14 @@ from bugfool.core.settings import (
 
 ScaleName = Literal["demo", "small", "paper"]
 Experiment = Literal["inception", "light", "road_signs", "defences", "audio", "mnist"]
+ModelName = Annotated[str, Field(pattern=r"^\w[\w.-]*$")]
 MothSet = Literal["costa_rica", "eu"]
 TaskCount = Annotated[int, Field(ge=1, le=50)]
-Cell = Annotated[str, Field(pattern=r"^(pepg|random)-\d+$")]
+Cell = Annotated[str, Field(pattern=r"^(optimised|pepg|random)-\d+$")]
 Item = TypeVar("Item")
 Choice = Annotated[list[Item], Field(min_length=1), AfterValidator(lambda items: list(dict.fromkeys(items)))]
+
+TaskNumbers = Choice[Annotated[int, Field(ge=0, lt=50)]]
 
 _STAND_IN_TASKS = 4
 
@@ -52,8 +56,13 @@ class Pretraining(Training):
 
 
 class PaperMethod(Settings):
+    """The paper's method in one grid. It is dear, so it may have tasks, sizes and examples of its own."""
+
     batch: Batch
     chroma_weight: PositiveFloat = 1.0
+    tasks: TaskCount | None = None
+    sizes: Choice[Size] | None = None
+    examples: ExampleCount | None = None
 
 
 class Budgets(Settings):
@@ -62,31 +71,32 @@ class Budgets(Settings):
 
 
 class Survival(Settings):
-    """Runs of `fast` with `pepg` under each of the conditions."""
+    """Runs of `fast` under each of the conditions."""
 
-    tasks: Choice[Annotated[int, Field(ge=0, lt=50)]]
+    tasks: TaskNumbers
     examples: ExampleCount
     passes: PositiveInt
 
 
 class Grid(Settings):
-    """A list that is given narrows the top-level list of the same name. `cell_tasks` thins out dear cells."""
+    """Every combination of task, method, placement and size. `cell_tasks` gives a dear cell fewer tasks."""
 
     tasks: TaskCount
     examples: ExampleCount
     passes: Budgets
     paper: PaperMethod
-    methods: Choice[MethodName] | None = None
-    placements: Choice[PlacementName] | None = None
-    sizes: Choice[Size] | None = None
-    cell_tasks: dict[Cell, Annotated[int, Field(ge=0, le=50)]] = Field(default_factory=dict)
+    methods: Choice[MethodName] = Field(["fast", "paper"])
+    placements: Choice[PlacementName] = Field(["optimised", "random"])
+    sizes: Choice[Size] = Field([32, 64, 128])
+    cell_tasks: dict[Cell, TaskCount] = Field(default_factory=dict)
 
-    def tasks_of(self, placement: str, size: int) -> int:
-        return min(self.tasks, self.cell_tasks.get(f"{placement}-{size}", self.tasks))
+    def own(self, method: str, key: str) -> Any:
+        """`tasks`, `sizes` or `examples`, for this method."""
+        return (method == "paper" and getattr(self.paper, key)) or getattr(self, key)
 
 
 class ImageNetGrid(Grid):
-    model: Annotated[str, Field(pattern=r"^\w[\w.-]*$")]
+    model: ModelName
     heatmap_stride: PositiveInt | None = None  # without it, there are no maps
     relocated_examples: PositiveInt | None = None
     survival: Survival | None = None
@@ -143,11 +153,12 @@ class Scale(Settings):
 class Params(Settings):
     scale: ScaleName
     seed: Seed
-    experiments: Choice[Experiment]
-    methods: Choice[MethodName]
-    placements: Choice[PlacementName]
-    sizes: Choice[Size]
-    tasks: TaskCount | None = None
+    experiments: Choice[Experiment] | None = None
+    methods: Choice[MethodName] | None = None
+    placements: Choice[PlacementName] | None = None
+    sizes: Choice[Size] | None = None
+    tasks: TaskCount | TaskNumbers | None = None
+    model: ModelName | None = None
     moths: MothSet | None = None
     train_on: bool
     texture: TextureSettings = TextureSettings()
@@ -163,33 +174,41 @@ class Params(Settings):
     def moth_set(self) -> str:
         return self.moths or self.current.moths
 
+    @property
+    def running(self) -> list[str]:
+        """The experiments of this run."""
+        return [*(self.experiments or (name for name in get_args(Experiment) if getattr(self.current, name)))]
+
     def grids(self) -> dict[str, Any]:
-        """The picture experiments that run, with their lists and task counts filled in."""
-        grids: dict[str, Any] = {}
-        for name in ("inception", "light", "road_signs"):
-            if name in self.experiments and (grid := getattr(self.current, name)):
-                lists = {
-                    key: [item for item in getattr(self, key) if item in (getattr(grid, key) or [item])]
-                    for key in ("methods", "placements", "sizes")
-                }
-                grids[name] = grid.model_copy(update={**lists, "tasks": self.tasks or grid.tasks})
-        return grids
+        """The picture experiments of this run."""
+        return {name: grid for name in self.running if isinstance(grid := getattr(self.current, name), Grid)}
+
+    def cells(self, grid: Grid) -> Iterator[tuple[str, str, int, list[int]]]:
+        """Each method, placement and size of a grid, with its tasks."""
+        for method in self.methods or grid.methods:
+            count = self.tasks or grid.own(method, "tasks")
+            tasks = list(range(count)) if isinstance(count, int) else count
+            for placement in self.placements or grid.placements:
+                for size in self.sizes or grid.own(method, "sizes"):
+                    search = "pepg" if (method, placement) == ("paper", "optimised") else placement
+                    yield method, search, size, tasks[: grid.cell_tasks.get(f"{placement}-{size}")]
 
     @model_validator(mode="after")
     def _can_run(self) -> Self:
         if self.scale not in self.scales:
             raise ValueError(f"scales has no entry for {self.scale}")
         scale = self.current
-        cells = [grid.methods and grid.placements and grid.sizes for grid in self.grids().values()]
-        if not any(cells) and not {"defences", "audio", "mnist"} & set(self.experiments):
-            raise ValueError(f"experiments: with these lists, the {self.scale} scale has nothing to run")
+        if lacking := [name for name in self.running if not getattr(scale, name)]:
+            raise ValueError(f"experiments: the {self.scale} scale has no {lacking[0]}")
         if not scale.real_data and scale.audio.model == "tensorflow":
             raise ValueError("audio.model cannot be tensorflow without real_data")
-        for grid in self.grids().values():
-            if not scale.real_data and grid.tasks > _STAND_IN_TASKS:
+        for method, _, size, tasks in (cell for grid in self.grids().values() for cell in self.cells(grid)):
+            if not scale.real_data and max(tasks) >= _STAND_IN_TASKS:
                 raise ValueError(f"tasks: there are only {_STAND_IN_TASKS} stand-in photographs")
-        if scale.wgan and "paper" in self.methods and set(self.sizes) - {16, 32, 64, 128}:
-            raise ValueError("sizes: the published generator needs a power of two from 16 to 128")
+            if size > PAPER_SIDE:
+                raise ValueError(f"sizes: {size} px does not fit in the paper's {PAPER_SIDE} px")
+            if scale.wgan and method == "paper" and size not in (16, 32, 64, 128):
+                raise ValueError("sizes: the published generator needs a power of two from 16 to 128")
         return self
 
 

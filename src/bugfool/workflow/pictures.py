@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import TypeVar
 
 from torch import Tensor
 
@@ -9,13 +10,16 @@ from bugfool.attack.picture_task import picture_task
 from bugfool.attack.task import Task
 from bugfool.classifiers.base import ImageClassifier
 from bugfool.classifiers.road_signs import load_road_signs
+from bugfool.core.names import PAPER_SIDE
 from bugfool.core.pictures import fitted, open_picture
-from bugfool.core.settings import PictureSettings
+from bugfool.core.settings import SMALLEST_PATCH, PictureSettings
 from bugfool.core.weights import load_tensors
 from bugfool.generators.rgba_gan import SHIPPED_GENERATOR
 from bugfool.workflow.data import fetched
 from bugfool.workflow.job import Job
 from bugfool.workflow.stored import read_task
+
+Kind = TypeVar("Kind", bound=PictureSettings)
 
 
 def load_classifier(job: Job) -> ImageClassifier:
@@ -27,10 +31,14 @@ def load_classifier(job: Job) -> ImageClassifier:
     return published_classifier(folder.name, job.device, folder / "model.safetensors")
 
 
-def load_task(job: Job, settings: PictureSettings) -> Task:
-    classifier, (path, target) = load_classifier(job), read_task(job)
+def load_task(job: Job, kind: type[Kind]) -> tuple[Task, Kind]:
+    """On ImageNet, a patch covers as much of the picture as the run's size does of the paper's 299 px."""
+    classifier, (path, target), settings = load_classifier(job), read_task(job), job.settings(kind)
+    if job.wildcards.experiment != "road_signs":
+        size = max(SMALLEST_PATCH, round(settings.size * min(classifier.shape[1:]) / PAPER_SIDE))
+        settings = settings.model_copy(update={"size": size})
     scene = fitted(open_picture(path), *classifier.shape[1:])
-    return picture_task(classifier, scene[None], target, settings)
+    return picture_task(classifier, scene[None], target, settings), settings
 
 
 def load_judge(job: Job) -> Callable[[Tensor], Tensor]:

@@ -1,13 +1,13 @@
-"""Photographs that scikit-image ships, each with a target that the paper's method reaches in a minute."""
+"""Photographs that scikit-image ships, each with a target that is close to its own class."""
 
 from importlib.resources import files
 from pathlib import Path
 
 _TARGETS = {
-    "chelsea.png": 850,  # teddy
-    "coffee.png": 932,  # pretzel
-    "rocket.jpg": 619,  # lampshade
-    "motorcycle_left.png": 422,  # barbell
+    "chelsea.png": 292,  # tiger
+    "coffee.png": 849,  # teapot
+    "rocket.jpg": 920,  # traffic light
+    "motorcycle_left.png": 866,  # tractor
 }
 
 
