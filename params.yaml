@@ -45,16 +45,18 @@ scales:
     light:
       model: test_resnet.r160_in1k
       tasks: 1
-      sizes: [96, 128]
+      sizes: [128]
       examples: 5
-      passes: {fast: 900, paper: 2000}
-      paper: {batch: 4, chroma_weight: 4, sizes: [128]}
+      passes: {fast: 900, paper: 1200}
+      paper: {batch: 4, chroma_weight: 4}
       heatmap_stride: 12
       relocated_examples: 10
       survival: {tasks: [0], examples: 3, passes: 900}
     road_signs:
       tasks: 1
-      sizes: [128]
+      methods: [fast] # the paper's method needs minutes here
+      placements: [optimised]
+      sizes: [96, 128]
       examples: 10
       passes: {fast: 900, paper: 3000}
       paper: {batch: 4}
@@ -65,7 +67,7 @@ scales:
       examples: 5
       passes: {fast: 600, paper: 400}
       snr: 5 # the stand-in model is far harder to fool than the real one
-      snr_sweep: [0, 10]
+      snr_sweep: [10]
       model: trained
       birds: recordings
       classifier: {width: 8, steps: 150, batch: 16}

@@ -3,8 +3,10 @@ import pytest
 
 from bugfool.analysis import listening
 from bugfool.analysis.claims import NOT_TESTED, claims_table
-from bugfool.analysis.summary import RUN, attacks_table, cells_table
+from bugfool.analysis.grid import RUN, on_shared_tasks
+from bugfool.analysis.summary import attacks_table, cells_table
 from bugfool.figures.bars import bar_figure
+from bugfool.figures.report import overall_answer
 
 CLAIM = "ImageNet tasks solved with pepg at 128 px"
 
@@ -51,7 +53,7 @@ def test_anything_less_can_only_agree_at_reduced_scale(change):
 
 
 def test_fast_earns_no_verdict():
-    row = claim(attacks(49, method="fast")).loc[CLAIM]
+    row = claim(attacks(49, method="fast", placement="optimised")).loc[CLAIM]
     assert (row.verdict, row.ours_fast) == (NOT_TESTED, "49 of 50 (50% natural)")
 
 
@@ -101,6 +103,28 @@ def test_a_cell_with_no_success_is_drawn_as_that():
     figure, behind = bar_figure(
         table.assign(variant="paper"), {"solved": "", "natural_share": ""}, {("pepg", 128): 0.98}
     )
-    assert [text.get_text() for axes in figure.axes for text in axes.texts] == ["0", "no success"]
+    assert [text.get_text() for axes in figure.axes for text in axes.texts] == [
+        "n=50",
+        "n=50",
+        "0 of 50",
+        "25 of 50",
+    ]
     half = behind.iloc[1]
     assert (half["mean"], half.paper) == (0.5, 0.98) and 0.33 < half.low < 0.4 and 0.6 < half.high < 0.67
+
+
+def test_cells_are_compared_on_the_tasks_that_they_share():
+    runs = pd.concat([attacks(5, 10), attacks(1, 2, placement="random"), attacks(1, 4, experiment="light")])
+    shared = on_shared_tasks(runs.reset_index(drop=True))
+    assert shared.groupby(["experiment", "placement"]).task.apply(list).tolist() == [
+        [0, 1],
+        [0, 1],
+        [0, 1, 2, 3],
+    ]
+
+
+def test_the_overall_answer_counts_the_papers_claims():
+    assert overall_answer(claim(attacks(49)).reset_index()) == (
+        "Of the paper's 14 claims, 1 is reproduced and 13 were not tested."
+    )
+    assert "tests none" in overall_answer(claim(attacks(49), real_data=False).reset_index())

@@ -67,7 +67,7 @@ def test_a_view_of_a_sound_keeps_its_pitch_and_stays_within_6_db_and_an_echo(nam
     assert gains.std() > 1 and gains.abs().max() < (6.5 if name == "digital" else 16)
 
 
-@given(st.integers(40, 500), st.integers(40, 500), st.sampled_from([0.875, 0.95, 1.0]))
+@given(st.integers(40, 500), st.integers(40, 500), st.sampled_from([0.875, 0.95, 1.0, 1.15]))
 def test_framing_agrees_with_timm(width, height, crop):
     image = CAT.resize((width, height))
     transform = timm.data.create_transform(
@@ -152,3 +152,21 @@ def test_birdsong_survives_a_room(tmp_path):
         ear, clip, 1, disguise=tmp_path / "hiss.wav", snr=10, examples=2, conditions="physical"
     ).record
     assert (record.status, record.survival_conditions) == ("solved", "physical") and record.survival >= 0.8
+
+
+def test_a_simulated_print_can_be_as_pale_as_a_real_one():
+    """One published printer and camera send black to 60 of 255, and leave 66% of the contrast."""
+    overlay, patch = Paste(torch.full((1, 3, 96, 96), 128, dtype=torch.uint8), 64), torch.ones(1, 4, 64, 64)
+    scenes, poses = FIRST.expand(100), torch.tensor([[48.0, 48, 0]]).expand(100, -1)
+
+    def printed(level, conditions):
+        patch[:, :3] = level
+        with seeded(0):
+            views = picture_conditions()[conditions].simulate(
+                overlay, scenes, patch.expand(100, -1, -1, -1), poses
+            )
+        return views[..., 44:52, 44:52].mean(dim=(1, 2, 3))
+
+    black, white = printed(0, "physical"), printed(1, "physical")
+    assert ((black > 60 / 255) & (white - black < 0.66)).any() and black.min() < 0.03
+    assert printed(0, "digital").max() < 0.02

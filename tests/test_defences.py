@@ -96,8 +96,15 @@ def test_the_top_score_is_the_papers_decision():
 
 
 def test_a_certificate_needs_every_pair_of_masks():
-    defended = Defended(bugfool.ImageClassifier(SeesAnySpot(), 24), "patchcleanser", 4)
-    assert not defended.certifies(torch.full((1, 3, 24, 24), 0.2), torch.tensor([0]))
+    def model(pictures):
+        """Wrong only if two opposite corners are both hidden, which takes two masks."""
+        hidden = (pictures[:, 0, 0, 0] == 0.5) & (pictures[:, 0, -1, -1] == 0.5)
+        return torch.stack([torch.ones(len(pictures)), 2.0 * hidden], dim=1)
+
+    cleanser, pictures = PatchCleanser((24, 24), 6), torch.full((1, 3, 24, 24), 0.2)
+    assert not model(pictures.where(~cleanser.masks, 0.5)).argmax(dim=1).any()
+    assert not cleanser.certifies(model, pictures, torch.tensor([0]))
+    assert cleanser.certifies(lambda some: model(some) * torch.tensor([1, 0]), pictures, torch.tensor([0]))
 
 
 @pytest.mark.parametrize("method", ["fast", "query"])
@@ -146,3 +153,11 @@ def test_a_defence_that_cannot_apply_is_refused(classifier, picture, quick):
         bugfool.attack_image(classifier, picture, 1, defence="JPG", **quick)
     with pytest.raises(bugfool.InputError, match="the whole picture"):
         bugfool.attack_image(classifier, picture, 1, defence="patchcleanser", **quick | {"size": 40})
+
+
+def test_patchcleanser_masks_with_the_models_mean():
+    model, seen = SeesHalves(), []
+    defended = Defended(bugfool.ImageClassifier(model, 16, mean=(0.2, 0.3, 0.4)), "patchcleanser", 4)
+    model.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0]))
+    defended.classify(torch.ones(1, 3, 16, 16))
+    assert not seen[0][0, :, 0, 0].any() and seen[0][0, :, -1, -1].all()

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from bugfool import InputError
 from bugfool.workflow import fingerprint as module
 
 ROOT = Path(__file__).parent.parent
@@ -14,7 +15,7 @@ COSTLY = PICTURE_ATTACKS | SOUND_ATTACKS | {"pretrain", "wgan", "wavegan"}
 
 
 def fingerprints():
-    return {name: module.fingerprint(ROOT / f"workflow/scripts/{name}.py") for name in {*COSTLY, "figures"}}
+    return {name: module.fingerprint(ROOT / f"workflow/scripts/{name}.py") for name in {*COSTLY, "figure"}}
 
 
 @pytest.fixture(scope="module")
@@ -84,4 +85,29 @@ def test_comments_layout_types_and_messages_touch_nothing(rerun_after, file, old
 
 
 def test_an_edit_to_a_figure_redraws_it(rerun_after):
-    assert rerun_after("figures/charts.py", "share of tasks solved", "solved") == {"figures"}
+    assert rerun_after("figures/charts.py", "share of tasks solved", "solved") == {"figure"}
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "import bugfool\nbugfool.attack_image()",
+        "import bugfool.methods.fast\nbugfool.methods.fast.attack()",
+        "import bugfool.methods.fast as quick\nquick.attack()",
+        "from bugfool.api import attack_image\nattack_image()",
+        "from bugfool import attack_image\nattack_image()",
+        "from bugfool import api\napi.attack_image()",
+    ],
+)
+def test_every_form_of_import_is_followed(script, rerun_after, tmp_path):
+    (path := tmp_path / "script.py").write_text(script)
+    before = module.fingerprint(path)
+    rerun_after("methods/runners.py", "_PEAK = 4.0", "_PEAK = 3.0")
+    assert module.fingerprint(path) != before
+
+
+@pytest.mark.parametrize("script", ["from bugfool import *", "from . import helper"])
+def test_an_import_that_cannot_be_followed_is_refused(script, tmp_path):
+    (path := tmp_path / "script.py").write_text(script)
+    with pytest.raises(InputError, match="cannot follow"):
+        module.fingerprint(path)

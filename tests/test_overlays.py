@@ -85,3 +85,14 @@ def test_mixing_is_a_sum_that_never_clips_or_wraps(level, unit):
     expected[int(pose) : int(pose) + 1000] += chirp
     expected /= max(1, expected.max() / 32767, expected.min() / -32768)
     assert (overlay.render(FIRST, chirp[None], pose)[0] - expected).abs().max() < 0.51
+
+
+def test_with_a_mask_places_start_at_the_peaks_inside_it_and_spread_over_it():
+    mask = torch.zeros(224, 224, dtype=torch.bool)
+    mask[110:, 110:] = True
+    paste = Paste(torch.zeros(1, 3, 224, 224, dtype=torch.uint8), 40, mask)
+    y, x = torch.meshgrid(torch.arange(224.0), torch.arange(224.0), indexing="ij")
+    outside, inside = ((-((x - at) ** 2 + (y - at) ** 2) / 900).exp() for at in (60, 190))
+    starts = paste.poses(paste.starts((outside + 0.1 * inside)[None], 20))
+    assert len(starts.unique(dim=0)) == 20 and (starts[0, :2] - 190).abs().max() <= 2
+    assert (paste.random_poses(200)[:, :2].amin(dim=1) < 132).float().mean() < 0.15

@@ -26,6 +26,7 @@ def test_the_workflow_and_the_command_share_their_defaults():
         ({"scale": "paper", "sizes": [48]}, "sizes"),
         ({"runners": {"rate": "nan"}}, "runners.rate"),
         ({"scales": {"paper": {"wgan": {"batch": 3}}}}, "scales.paper.wgan.batch"),
+        ({"sizes": [300]}, "does not fit"),
     ],
 )
 def test_bad_params_are_refused_by_name(overrides, name):
@@ -41,3 +42,14 @@ def test_params_saved_on_windows_read_the_same_but_a_repeated_key_is_refused(tmp
     path.write_text(PARAMS.read_text() + "seed: 1\n")
     with pytest.raises(InputError, match='duplicate key "seed"'):
         read_params(path)
+
+
+def test_a_list_at_the_top_replaces_each_grids_own():
+    params = read_params(
+        PARAMS, {"scale": "small", "sizes": [64, 96], "tasks": [3, 7], "placements": ["optimised"]}
+    )
+    assert list(params.cells(params.grids()["inception"])) == [
+        (method, placement, size, [3, 7])
+        for method, placement in (("fast", "optimised"), ("paper", "pepg"))
+        for size in (64, 96)
+    ]

@@ -11,7 +11,7 @@ EXACT = ["--conditions", "exact"]  # the toy model's noise patterns survive noth
 
 
 def rows(path):
-    with path.open(encoding="utf-8") as file:
+    with path.open(encoding="utf-8", newline="") as file:
         return list(csv.DictReader(file))
 
 

@@ -10,8 +10,9 @@ import torch
 import bugfool
 from bugfool.api import audit_run
 from bugfool.api.listing import labelled_inputs
+from bugfool.core.errors import ModelStopped
 from bugfool.core.pictures import read_picture
-from tests.product.commands import HALVES, contents, edit, rows
+from tests.product.commands import HALVES, block, contents, edit, rows
 from tests.toys import SeesHalves, ToyEar, halves, hiss, hum
 
 
@@ -63,7 +64,7 @@ def test_each_picture_gets_its_outcome_and_each_example_holds_as_saved(audit, tm
     ("model", "blind"),
     [
         (HidesItsGradient(), 2),
-        (FakesItsGradient(), 0),
+        (FakesItsGradient(), 2),
         (lambda batch: (5 + SeesHalves()(torch.tensor(batch))).tolist(), 2),
     ],
 )
@@ -71,6 +72,56 @@ def test_a_hidden_gradient_earns_nothing(audit, model, blind):
     found = audit(model, max_passes=200)
     assert (found.worst.attacked_accuracy, found.worst.fooled["query"]) == (0.25, 2)
     assert found.worst.without_gradient == blind and ("no usable gradient" in found.summary()) == bool(blind)
+    # A function is audited as what it is: a model that only answers queries.
+    assert ("gradient masking" in found.verdict()) == isinstance(model, torch.nn.Module)
+
+
+def test_a_masked_gradient_is_conclusive_if_queries_make_up_for_it(audit, labelled):
+    for file in labelled.glob("*/safe.png"):
+        file.unlink()
+    found = audit(FakesItsGradient(), max_passes=200)
+    assert found.worst.attacked_accuracy == 0 and not found.inconclusive
+
+
+def test_an_inconclusive_audit_passes_no_gate(command, run, labelled):
+    assert command("--model", f"{__name__}:FakesItsGradient", "--fail-under", 0) == 5 and "masking" in run.out
+    for name in ("left/pointer.png", "left/raw.cr2", "left/notes.txt"):
+        (labelled / name).write_text("version 1")
+    assert command("--replace", "--fail-under", 0) == 5 and "2 of 10 pictures could not be read" in run.out
+    assert command("--replace") == 0
+
+
+@pytest.mark.parametrize("scale", [1e-3, 1e-6, 1e3])
+def test_the_scale_of_the_logits_changes_nothing(audit, scale):
+    (model := SeesHalves()).linear.weight.data *= scale
+    found = audit(model)
+    assert (found.worst.attacked_accuracy, found.inconclusive) == (0.25, [])
+
+
+@pytest.mark.parametrize("stock_answer", [[0.0, 0.0], [0.5, 0.5], [1.0, 0.0]])
+def test_a_service_that_goes_on_with_a_stock_answer_is_stopped(audit, stock_answer):
+    asked = []
+
+    def service(batch):
+        asked.extend(batch)
+        return (
+            SeesHalves()(torch.tensor(batch)).softmax(1) if len(asked) < 40 else [stock_answer] * len(batch)
+        )
+
+    with pytest.raises(ModelStopped):
+        audit(service, max_passes=20)
+
+
+def test_awkward_class_names_stay_whole(labelled, sticker, tmp_path):
+    names = ["limit, 30", "limit, 5\r0"]
+    for old, new in zip(HALVES, names, strict=True):
+        (labelled / old).rename(labelled / new)
+    classifier = bugfool.ImageClassifier(SeesHalves(), 16, labels=names)
+    bugfool.audit(classifier, labelled, tmp_path / "out", sizes=6, disguise=sticker, max_passes=20)
+    assert (
+        len(rows(tmp_path / "out/pictures.csv")) == 8
+        and "limit, 30<" in (tmp_path / "out/report.html").read_text()
+    )
 
 
 def test_a_model_that_breaks_under_attack_gets_no_figure(audit, tmp_path):
@@ -155,29 +206,35 @@ def test_imagenets_own_folders_and_linked_ones_are_read(labelled, tmp_path):
         labelled_inputs(tmp_path / "subset", "picture", [f"plant {index}" for index in unnamed])
 
 
-@pytest.mark.parametrize("change", ["none", "picture", "answers"])
+@pytest.mark.parametrize("change", ["none", "picture", "answers", "answers under a patch", "disguise"])
 def test_an_audit_resumes_only_the_very_same_work(audit, labelled, change, monkeypatch, tmp_path):
     monkeypatch.setattr(audit_run, "_BATCHES_IN_A_PIECE", 1)
     monkeypatch.setattr(audit_run, "inputs_at_once", lambda _: 4)
-    model, pieces, examine = SeesHalves(), [], audit_run.examine
+    model, pieces, pieces_done, examine = SeesHalves(), [], [], audit_run.examine
+    disguise = block(tmp_path / "disguise.png", (140, 110, 90, 255))
 
     def function(batch):
-        return (5 + model(torch.tensor(batch))).tolist()
+        colour = torch.tensor(batch[:, 0] - batch[:, 2]).amax(dim=(1, 2))[:, None]
+        fragile = bool(pieces_done) * (change == "answers under a patch") * (colour > 0.1) * (colour < 0.3)
+        return (5 + model(torch.tensor(batch)) * (1 - 2 * fragile)).tolist()
 
     def stop_halfway(done, _):
         if done:
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        audit(function, max_passes=20, progress=stop_halfway)
+        audit(function, disguise=disguise, max_passes=20, progress=stop_halfway)
     assert not (tmp_path / "out/report.html").exists()
+    pieces_done.append(1)
+    if change == "disguise":
+        block(disguise, (20, 20, 20, 255))
     if change == "picture":
         halves(1, 2).save(labelled / HALVES[1] / "safe.png")
     model.linear.weight.data *= 2 if change == "answers" else 1
     monkeypatch.setattr(audit_run, "examine", lambda *given: pieces.append(1) or examine(*given))
-    audit(function, max_passes=20)
+    audit(function, disguise=disguise, max_passes=20)
     assert len(pieces) == (1 if change == "none" else 2) and not (tmp_path / "out/.resume").exists()
-    audit(function, "unbroken", max_passes=20)
+    audit(function, "unbroken", disguise=disguise, max_passes=20)
     assert rows(tmp_path / "out/pictures.csv") == rows(tmp_path / "unbroken/pictures.csv")
 
 

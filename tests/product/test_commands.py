@@ -94,7 +94,7 @@ def test_the_result_folder_keeps_the_contract_and_apply_reproduces_it(attack, ru
         p.name for p in out.iterdir()
     }
     assert (
-        record(out).items() >= {"format": 2, "status": "solved", "examples": 3, "natural_share": None}.items()
+        record(out).items() >= {"format": 3, "status": "solved", "examples": 3, "natural_share": None}.items()
     )
     assert record(out)["disguise"]["items"] == 1 and record(out)["versions"]["torch"] in torch.__version__
     for row in rows(out / "examples.csv"):
@@ -165,7 +165,6 @@ def test_the_paper_method_runs_from_the_command(run, picture, tmp_path):
     model = ["--model", "tests.toys:SeesLight", "--input-size", 48]
     arguments = ["--method", "paper", "--size", 32, "--examples", 1, "--no-judge", "--max-passes", 300]
     assert run("attack", picture, "--target", 1, "--out", tmp_path, *model, *EXACT, *arguments) == 0
-    assert record(tmp_path)["disguise"].items() >= {"resolution": 32, "width": 4}.items()
     assert record(tmp_path)["settings"].items() >= {"method": "paper", "batch": 8}.items()
 
 

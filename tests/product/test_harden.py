@@ -1,4 +1,5 @@
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
@@ -6,6 +7,8 @@ from safetensors.torch import load_file
 
 import bugfool
 from bugfool.auditing import hardening
+from bugfool.auditing.held_out import chosen, near_copies
+from bugfool.core.checkpoint import Checkpoint
 from tests.product.commands import contents, rows
 from tests.toys import SeesHalves, halves
 
@@ -21,6 +24,16 @@ class Distracted(SeesHalves):
         spot[0, 7:9, 4:6], spot[2, 7:9, 4:6] = 3, -3
         spot[0, 7:9, 10:12], spot[2, 7:9, 10:12] = -3, 3
         self.linear.weight.data[0] += spot.flatten()
+
+
+class Detached(SeesHalves):
+    def forward(self, pictures):
+        return super().forward(pictures.detach())
+
+
+class Reversed(SeesHalves):
+    def forward(self, pictures):
+        return -super().forward(pictures)
 
 
 @pytest.fixture(autouse=True)
@@ -81,6 +94,14 @@ def test_a_held_out_picture_is_never_trained_on(pictures, tmp_path):
     ("model", "out", "options", "message"),
     [
         (Distracted(), "mine.pt", {}, "never replaced"),
+        (Detached(), "new.pt", {}, "no gradient"),
+        (Reversed(), "new.pt", {}, "only 0% of"),
+        (
+            torch.nn.Sequential(torch.nn.Flatten(), torch.nn.Linear(768, 3)),
+            "new.pt",
+            {},
+            "no picture of 1 of",
+        ),
         (Distracted(), "new.onnx", {}, "must end in"),
         (Distracted(), "new.pt", {"steps": 0}, "steps"),
         (lambda batch: 5 + batch.reshape(len(batch), -1)[:, :2], "new.pt", {}, "no torch weights"),
@@ -92,3 +113,53 @@ def test_what_cannot_be_done_is_refused_and_writes_nothing(model, out, options, 
     with pytest.raises(bugfool.InputError, match=message):
         bugfool.harden(bugfool.ImageClassifier(model, 16), pictures, tmp_path / out, **QUICK | options)
     assert contents(tmp_path) == before
+
+
+def test_a_ruined_model_is_not_written(pictures, tmp_path, monkeypatch):
+    ruined = bugfool.ImageClassifier(Reversed(), 16)
+    monkeypatch.setattr("bugfool.api.hardening.hardened", lambda *_: (ruined, None))
+    with pytest.raises(bugfool.InputError, match="cost 100% of the clean accuracy"):
+        bugfool.harden(bugfool.ImageClassifier(SeesHalves(), 16), pictures, tmp_path / "new.pt", **QUICK)
+    assert not (tmp_path / "new.pt").exists()
+
+
+def test_it_works_in_a_thread_and_its_reports_name_what_was_left_out(pictures, tmp_path):
+    (pictures / "0/broken.png").write_text("no picture")
+    classifier = bugfool.ImageClassifier(Distracted(), 16)
+    with ThreadPoolExecutor() as pool:
+        done = pool.submit(
+            bugfool.harden, classifier, pictures, tmp_path / "new.pt", steps=2, **QUICK
+        ).result()
+    assert all(
+        "broken.png" in (done.audits / name / "report.html").read_text() for name in ("before", "after")
+    )
+
+
+@pytest.mark.parametrize(("std", "first_step"), [(1, 2), (0.5, 0)])
+def test_training_resumes_only_under_the_same_preprocessing(
+    std, first_step, pictures, tmp_path, monkeypatch, capsys
+):
+    def harden(**options):
+        classifier = bugfool.ImageClassifier(Distracted(), 16, **options)
+        bugfool.harden(classifier, pictures, tmp_path / "new.pt", steps=4, **QUICK)
+
+    with monkeypatch.context() as patch:
+        patch.setattr("bugfool.api.hardening.Checkpoint", lambda path: Checkpoint(path, seconds=0))
+        patch.setattr(hardening, "cosine_rate", lambda rate, number, _: rate / (2 - number))
+        with pytest.raises(ZeroDivisionError):
+            harden()
+    capsys.readouterr()
+    harden(std=std)
+    assert f"training from step {first_step} of 4" in capsys.readouterr().out
+
+
+def test_frames_of_one_video_stay_on_one_side():
+    names = [f"stop/{track}_{frame}.png" for track in range(12) for frame in range(7)]
+    assert chosen(names, [0] * 84) == list(range(63, 84))
+    assert chosen([f"IMG_{number}.jpg" for number in range(20)], [0, 1] * 10) == [16, 17, 18, 19]
+
+
+def test_a_dimmed_copy_of_a_held_out_picture_is_found():
+    pictures, classes = torch.randint(256, (12, 3, 16, 16)), torch.zeros(12, dtype=torch.long)
+    pictures[3] = pictures[11] // 2
+    assert near_copies(pictures[:10], classes[:10], pictures[10:], classes[10:]) == {3: 1}

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from bugfool import ImageClassifier, InputError
+from bugfool.api.listing import labelled_inputs
 from bugfool.classifiers.label_files import read_labels
 from bugfool.classifiers.labels import class_names
 from tests.toys import SIDE, ToyNet
@@ -101,3 +102,40 @@ def test_python_mappings():
 def test_a_classifier_takes_a_mapping():
     labels = {"e": 4, "a": 0, "c": 2, "b": 1, "d": 3}
     assert ImageClassifier(ToyNet(), SIDE, labels=labels).labels == list("abcde")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *map(
+            lines, ["{index},{name},1200", "{name};{index};0.25", "{index},insect,{name}", "{index},{name},"]
+        ),
+        "id,folder,name\n" + lines("{index},dir_{name},{name}"),
+        "0,wasp,stings\n1,ant,\n2,bee,",
+    ],
+)
+def test_an_extra_column_is_no_part_of_a_name(text, tmp_path):
+    assert read(tmp_path, text) == NAMES
+
+
+def test_two_columns_of_names_need_a_heading(tmp_path):
+    with pytest.raises(InputError, match="more than one column could hold the names"):
+        read(tmp_path, lines("{index},dir_{name},{name}"))
+
+
+@pytest.mark.parametrize(
+    "names", [sorted(map(str, range(12))), ["00001", "00014", "00002"], ["A", "a", "B"], ["1", "2", "0"]]
+)
+def test_a_folder_with_a_labels_very_name_is_that_class(names, tmp_path):
+    for name in names:
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "1.png").touch()
+    found = labelled_inputs(tmp_path, "picture", names).classes
+    assert found == {f"{name}/1.png": index for index, name in enumerate(names)}
+
+
+def test_a_folder_is_no_index_where_classes_are_called_by_numbers(tmp_path):
+    (tmp_path / "0").mkdir()
+    (tmp_path / "0/1.png").touch()
+    with pytest.raises(InputError, match="none is called 0"):
+        labelled_inputs(tmp_path, "picture", ["1", "2", "3"])

@@ -152,3 +152,72 @@ def test_a_result_reloads_onnx_but_never_code(picture, quick, tmp_path, monkeypa
     for model in (scripted, exported, renamed, "tests.toys:ToyNet"):
         with pytest.raises(InputError, match=r"cannot load .* by itself"):
             verify({"model": str(model), "size": SIDE})
+
+
+@pytest.mark.parametrize("kind", ["pt2", "traced", "onnx"])
+def test_batch_norm_that_was_saved_in_training_mode_is_refused(kind, tmp_path):
+    model, file = (
+        nn.Sequential(nn.BatchNorm2d(3), nn.Flatten(), nn.Linear(3 * SIDE**2, 4)),
+        tmp_path / f"a.{kind}",
+    )
+    if kind == "pt2":
+        save_exported(model, PICTURES, file, dynamic_shapes=[{0: torch.export.Dim.DYNAMIC}])
+    elif kind == "traced":
+        torch.jit.save(torch.jit.trace(model, PICTURES), file)
+    else:
+        torch.onnx.export(
+            model, (PICTURES[:1],), file, training=torch.onnx.TrainingMode.TRAINING, dynamo=False
+        )
+    with pytest.raises(InputError, match=r"training mode.*\.eval"):
+        load_image_classifier(file, size=SIDE)
+
+
+def test_an_embedding_is_not_taken_for_the_scores(tmp_path):
+    class Both(ToyNet):
+        def forward(self, inputs):
+            return inputs.flatten(1)[:, :9], super().forward(inputs)
+
+    file = save_onnx(Both(), PICTURES[:1], tmp_path / "both.onnx")
+    with pytest.raises(InputError, match=r"several outputs.*\[1, 9\].*\[1, 5\]"):
+        load_image_classifier(file)
+    for options in ({"classes": 5}, {"labels": list("abcde")}):
+        logits = load_image_classifier(file, **options).classify(PICTURES)
+        assert torch.allclose(logits, ToyNet().eval()(PICTURES), atol=1e-3)
+
+
+def test_onnx_does_not_pass_over_a_device_that_was_asked_for(tmp_path, monkeypatch):
+    file = save_onnx(ToyNet(), PICTURES, tmp_path / "toy.onnx", [0])
+    monkeypatch.setattr("bugfool.api.models.choose_device", lambda _: torch.device("cuda"))
+    monkeypatch.setattr("onnxruntime.get_available_providers", lambda: ["CPUExecutionProvider"])
+    assert load_image_classifier(file).labels == list("01234")
+    with pytest.raises(InputError, match="onnxruntime-gpu"):
+        load_image_classifier(file, device="cuda")
+
+
+class Caches(ToyNet):
+    """Keeps what it derives from its weights until it is trained again, as timm's TinyViT does."""
+
+    cache = None
+
+    def train(self, mode=True):
+        self.cache = None if mode else self.cache
+        return super().train(mode)
+
+    def forward(self, inputs):
+        self.cache = self.linear.bias * 2 if self.cache is None else self.cache
+        return super().forward(inputs) + self.cache
+
+
+def ready():
+    return bugfool.ImageClassifier(Caches(), SIDE)
+
+
+@pytest.mark.parametrize(("build", "options"), [("Caches", {"size": SIDE}), ("ready", {})])
+def test_a_checkpoint_gives_torchs_logits_and_its_class_names(build, options, tmp_path):
+    (trained := Caches().eval()).linear.bias.data += torch.arange(5)
+    names = {name: index for index, name in enumerate("edcba")}
+    torch.save({"model": trained.state_dict(), "class_to_idx": names}, file := tmp_path / "last.pt")
+    classifier = load_image_classifier(f"{__name__}:{build}", weights=file, **options)
+    assert torch.allclose(classifier.classify(PICTURES), trained(PICTURES)) and classifier.labels == list(
+        "edcba"
+    )

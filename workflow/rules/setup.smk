@@ -25,9 +25,9 @@ if workflow.remote_exec:
 else:
     try:
         PARAMS = read_params(Path("params.yaml"), config)
+        CODE = {path.stem: fingerprint(path) for path in Path(workflow.basedir).glob("workflow/scripts/*.py")}
     except InputError as error:
         raise WorkflowError(str(error)) from None
-    CODE = {path.stem: fingerprint(path) for path in Path(workflow.basedir).glob("workflow/scripts/*.py")}
     os.environ.update(BUGFOOL_RUN=json.dumps({"params": PARAMS.model_dump(), "code": CODE}))
     print(
         f"Scale: {PARAMS.scale}. The paper's: snakemake --cores all --profile slurm --config scale=paper",

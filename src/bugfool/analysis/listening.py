@@ -21,6 +21,8 @@ def summarise_answers(files: Sequence[Path], clips: pd.DataFrame) -> pd.DataFram
     answers = pd.concat(_read(path, clips) for path in files).drop_duplicates(
         ["participant", "clip"], keep="last"
     )
+    if answers.empty:
+        return pd.DataFrame(columns=COLUMNS)
     answers = answers.merge(clips, on="clip")
     words = [set(re.findall(r"\w+", heard.casefold())) for heard in answers.heard]
     answers["heard_original"] = [word in heard for word, heard in zip(answers.word, words, strict=True)]
@@ -47,4 +49,4 @@ def _read(path: Path, clips: pd.DataFrame) -> pd.DataFrame:
         raise InputError(
             f"{path} is about clip {unknown[0]!r}, which this run's listening page lacks; move the file away"
         )
-    return table
+    return table[table.heard != ""]  # a blank is no answer

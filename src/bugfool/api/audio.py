@@ -21,6 +21,7 @@ def attack_audio(
     clip: Sound,
     target: Target,
     *,
+    label: Target = None,
     disguise: PathLike | None = None,
     snr: float = 20.0,
     method: Literal["fast", "query"] | None = None,
@@ -43,12 +44,14 @@ def attack_audio(
         "max_passes": max_passes,
     }
     by_scores = checked(QuerySoundSettings, 2, **stated)
-    index = None if target is None else find_class(classifier.labels, target)
+    index, truth = (
+        None if named is None else find_class(classifier.labels, named) for named in (target, label)
+    )
     samples, birds = (
         as_clip(clip, classifier),
         SoundDisguise(Path(disguise) if disguise else None, classifier),
     )
-    task = song_task(classifier, samples[None], index, conditions)
+    task = song_task(classifier, samples[None], index, conditions, truth)
     if (method or usual_method(task)) == "query":
         result = query_sound.attack(task, by_scores, birds.source, Watch(progress))
     else:

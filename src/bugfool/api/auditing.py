@@ -116,10 +116,13 @@ class Auditor:
             for name, truth in listed.classes.items()
         ]
 
-    def run(self, sources: Sequence[Source], left_out: dict[str, str], output: Output) -> Audit:
+    def run(
+        self, sources: Sequence[Source], left_out: dict[str, str], output: Output, unreadable: int = 0
+    ) -> Audit:
         facts = {"not_judged": self.disguise.judging.why_not, "disguise": self.disguise.description["source"]}
+        facts["disguise_checksum"] = self.disguise.checksum
         return run_audit(
-            self.threats, sources, left_out | self.disguise.left_out, facts, output, self.progress
+            self.threats, sources, left_out | self.disguise.left_out, facts, output, self.progress, unreadable
         )
 
 
@@ -136,7 +139,7 @@ def audit(
     with claimed(Path(out), replace) as output:
         auditor = Auditor(classifier, options)
         listed = auditor.listed(Path(folder))
-        return auditor.run(auditor.sources(listed), listed.left_out, output)
+        return auditor.run(auditor.sources(listed), listed.left_out, output, listed.unreadable)
 
 
 def _settings(options: AuditOptions, classifier: Classifier) -> AuditSettings:

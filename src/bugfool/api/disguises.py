@@ -1,5 +1,6 @@
 """A user's choice of disguise: what to draw from, and what to judge the draws against."""
 
+import hashlib
 from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
@@ -11,8 +12,8 @@ from torch import Tensor
 from bugfool.api.judging import PictureJudging, SongJudging
 from bugfool.api.models import cached
 from bugfool.classifiers.base import SoundClassifier
-from bugfool.core.errors import InputError
-from bugfool.core.files import files_under
+from bugfool.core.errors import InputError, refusing
+from bugfool.core.files import files_under, sha256
 from bugfool.core.pictures import PICTURE_SUFFIXES
 from bugfool.core.sound import SOUND_SUFFIXES
 from bugfool.core.weights import load_tensors, save_tensors
@@ -54,6 +55,7 @@ class PictureDisguise:
         if self.path.suffix.lower() != ".safetensors":
             self.cutouts, self.left_out = read_cutouts(self.path)
         self.judging = PictureJudging(self.path if self.cutouts is None else self.cutouts, device, on=judge)
+        self.checksum = _checksum(self.path, self.cutouts)
 
     @cached_property
     def source(self) -> Disguise:
@@ -86,6 +88,15 @@ class SoundDisguise:
             clips, self.left_out = _own_clips(path) if path else (_vb100_clips(), {})
             self.source = Recordings(clips, classifier.rate)
         self.judging = SongJudging(clips, classifier, on=judge)
+        self.checksum = _checksum(path, clips)
+
+
+def _checksum(generator: Path | None, items: Tensor | None) -> str:
+    if items is not None:
+        return hashlib.sha256(items.contiguous().numpy().data).hexdigest()
+    assert generator
+    with refusing(f"cannot read {generator}", OSError):
+        return sha256(generator)
 
 
 def _own_clips(path: Path) -> tuple[Tensor, dict[str, str]]:

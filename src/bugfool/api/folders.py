@@ -11,12 +11,12 @@ from bugfool.api.disguises import left_out
 from bugfool.api.images import Attacker, ImageOptions, Target
 from bugfool.api.inputs import PathLike
 from bugfool.api.listing import inputs_in
-from bugfool.api.summaries import Skipped
+from bugfool.api.summaries import Failed, Skipped
 from bugfool.attack.result import Result
 from bugfool.attack.task import Task
 from bugfool.classifiers.base import ImageClassifier
 from bugfool.core.device import seeded
-from bugfool.core.errors import InputError
+from bugfool.core.errors import InputError, ModelStopped
 
 MAX_UNIVERSAL_PICTURES = 2000
 _HELD_OUT_PLACES = 20
@@ -25,7 +25,7 @@ _HELD_OUT_PLACES = 20
 def attack_folder(
     classifier: ImageClassifier, folder: PathLike, target: Target, **options: Unpack[ImageOptions]
 ) -> Iterator[tuple[Path, Result | InputError]]:
-    """Attack each picture in turn. Whatever is no picture, or cannot be read, yields an error instead."""
+    """Attack each picture in turn. A file that cannot be read or attacked yields its error instead."""
     paths, skipped = inputs_in(Path(folder), "picture")
     attacker = Attacker(classifier, target, options)
     yield from ((path, Skipped(reason)) for path, reason in skipped.items())
@@ -35,7 +35,14 @@ def attack_folder(
         except InputError as error:
             yield path, error
             continue
-        result = attacker.attack([scene])
+        try:
+            result = attacker.attack([scene])
+        except ModelStopped as error:
+            yield path, error
+            return
+        except InputError as error:
+            yield path, Failed(str(error))
+            continue
         yield path, result
         if result.record.status in ("interrupted", "stopped"):
             return

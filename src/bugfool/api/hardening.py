@@ -1,6 +1,8 @@
 """A model fine-tuned against moths, with an audit before and after."""
 
 import hashlib
+import json
+from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,26 +10,28 @@ from typing import Any
 
 import torch
 from pydantic import ValidationError
+from torch import Tensor
 
 from bugfool.api.audit_run import AuditProgress, Source
 from bugfool.api.auditing import AuditOptions, Auditor
 from bugfool.api.inputs import PathLike, Size
 from bugfool.api.saving import check_apart, claimed
+from bugfool.attack.task import NoGradient
 from bugfool.auditing.hardening import hardened
+from bugfool.auditing.held_out import chosen, near_copies
 from bugfool.auditing.record import Audit
 from bugfool.classifiers.adapters import unadapted
 from bugfool.classifiers.base import ImageClassifier
-from bugfool.classifiers.snapshot import digest_of
 from bugfool.core.checkpoint import Checkpoint
-from bugfool.core.device import seeded
 from bugfool.core.errors import InputError, refusing
-from bugfool.core.files import atomic_file
+from bugfool.core.files import atomic_file, printable
 from bugfool.core.settings import ConditionsName, HardeningSettings
 from bugfool.core.weights import save_tensors
 
 _SUFFIXES = (".safetensors", ".pt", ".pth")
 _MOST_BYTES = 4 * 2**30
-_HELD_OUT_SHARE, _MOST_HELD_OUT = 0.2, 200
+_CHECKED = 2000  # pictures, to tell whether the labels fit
+_MOST_LOSS = 0.1  # of clean accuracy
 _FEWEST_PICTURES = 10
 
 
@@ -78,21 +82,30 @@ def harden(
             settings = HardeningSettings(**{key: value for key, value in stated.items() if value is not None})
         left_out: dict[str, str] = {}
         training, unseen = _split(auditor, folder, Path(held_out) if held_out else None, left_out)
-        pictures, classes = (
-            torch.stack([s.read() for s in training]),
-            torch.tensor([s.truth for s in training]),
-        )
+        pictures, classes = _stacked(training)
+        _check_labels(classifier, pictures, classes, folder)
+        try:
+            auditor.threats[0].task(pictures[:1]).require_gradient()
+        except NoGradient as error:
+            raise InputError(f"{error.reason}, so no moth can be made to train it on") from error
 
-        run = digest_of(classifier.module)
-        for part in (pictures.numpy().data, classes.numpy().data, settings.model_dump_json().encode()):
-            run.update(part)
+        known = [
+            classifier.checksum(),
+            classifier.description(),
+            auditor.disguise.checksum,
+            settings.model_dump(),
+        ]
+        run = hashlib.sha256(json.dumps(known, default=str).encode())
+        run.update(pictures.numpy().data)
+        run.update(classes.numpy().data)
         checkpoint = Checkpoint(audits / f".{run.hexdigest()[:12]}.resume")
-        first = auditor.run(unseen, {}, before)
+        first = auditor.run(unseen, left_out, before)
         with refusing(f"cannot write {checkpoint.path}", OSError):
             student, _ = hardened(
                 classifier, pictures, classes, auditor.disguise.source, settings, checkpoint
             )
-        second = Auditor(student, options).run(unseen, {}, after)
+        second = Auditor(student, options).run(unseen, left_out, after)
+        _check_not_ruined(classifier, student, *_stacked(unseen), audits)
         _check(classifier, out)  # anew: training may have taken hours
         _save(student, out)
         checkpoint.path.unlink(missing_ok=True)
@@ -112,10 +125,55 @@ def _check(classifier: ImageClassifier, out: Path) -> None:
         raise InputError(f"{out} already exists, and weights are never replaced; choose another name")
 
 
+def _stacked(sources: Sequence[Source]) -> tuple[Tensor, Tensor]:
+    return torch.stack([source.read() for source in sources]), torch.tensor([s.truth for s in sources])
+
+
+def _answers(classifier: ImageClassifier, pictures: Tensor) -> Tensor:
+    return torch.cat([classifier.classify(chunk / 255).argmax(dim=1) for chunk in pictures.split(64)])
+
+
+def _check_labels(classifier: ImageClassifier, pictures: Tensor, classes: Tensor, folder: Path) -> None:
+    """Fine-tuning forgets a class that it never sees, and learns whatever labels it is given."""
+    labels = classifier.labels
+    if missing := sorted(set(range(len(labels))) - set(classes.tolist())):
+        raise InputError(
+            f"{folder} has no picture of {len(missing):,} of the model's {len(labels):,} classes, "
+            f"such as {labels[missing[0]]!r}; the model would forget them"
+        )
+    every = -(-len(classes) // _CHECKED)
+    truths, answers = classes[::every], _answers(classifier, pictures[::every])
+    advice = "check the folders' names, --labels and the preprocessing"
+    if (accuracy := (truths == answers).double().mean()) < 0.5:
+        raise InputError(f"{classifier.name} gets only {accuracy:.0%} of {folder} right: {advice}")
+    for label in truths.unique().tolist():
+        other = int((own := answers[truths == label]).mode().values)
+        displaced = (answers[truths == other] != other).double().mean() > 0.5
+        if other != label and displaced and len(own) >= 3 and (own == other).double().mean() >= 0.8:
+            raise InputError(
+                f"{classifier.name} reads the folder {labels[label]!r} as {labels[other]!r}: {advice}"
+            )
+
+
+def _check_not_ruined(
+    original: ImageClassifier, student: ImageClassifier, pictures: Tensor, classes: Tensor, audits: Path
+) -> None:
+    """Each class counts alike, so that a common one cannot hide the loss of the rest."""
+    lost = (_answers(original, pictures) == classes).double() - (
+        _answers(student, pictures) == classes
+    ).double()
+    loss = torch.stack([lost[classes == label].mean() for label in classes.unique()]).mean()
+    if loss > _MOST_LOSS and lost.sum() > 2 * lost.abs().sum().sqrt():  # more than chance
+        raise InputError(
+            f"training cost {loss:.0%} of the clean accuracy, so no weights were written: lower --rate, "
+            f"or give more pictures of each class. The audits are in {audits}"
+        )
+
+
 def _split(
     auditor: Auditor, folder: Path, held_out: Path | None, left_out: dict[str, str]
 ) -> tuple[list[Source], list[Source]]:
-    """Pictures to train on, and others to audit. A copy of a picture is never among both."""
+    """Pictures to train on, and others to audit. A copy or near copy of a picture is never among both."""
     seen: dict[bytes, str] = {}
 
     def readable(where: Path) -> list[Source]:
@@ -137,7 +195,7 @@ def _split(
             else:
                 seen[digest] = name
                 kept.append(source._replace(read=pixels.detach))
-        left_out.update({str(where / name): reason for name, reason in reasons.items()})
+        left_out.update({printable(str(where / name)): printable(reason) for name, reason in reasons.items()})
         return kept
 
     unseen, training = readable(held_out) if held_out else [], readable(folder)
@@ -145,12 +203,16 @@ def _split(
         raise InputError(f"{folder} has {len(training)} pictures to train on, of {_FEWEST_PICTURES} needed")
     if held_out and not unseen:
         raise InputError(f"{held_out} holds no picture that can be read")
-    if held_out:
-        return training, unseen
-    with seeded(auditor.settings.seed):
-        order = torch.randperm(len(training)).tolist()
-    count = min(_MOST_HELD_OUT, round(_HELD_OUT_SHARE * len(order)))
-    return [training[n] for n in order[count:]], [training[n] for n in sorted(order[:count])]
+    if not held_out:
+        apart = set(chosen([source.name for source in training], [source.truth for source in training]))
+        unseen = [source for number, source in enumerate(training) if number in apart]
+        training = [source for number, source in enumerate(training) if number not in apart]
+    if not unseen:
+        raise InputError(f"{folder} has one picture of each class, and none to spare: give --held-out")
+    copies = near_copies(*_stacked(training), *_stacked(unseen))
+    for number, original in copies.items():
+        left_out[str(folder / training[number].name)] = f"a near copy of the held-out {unseen[original].name}"
+    return [source for number, source in enumerate(training) if number not in copies], unseen
 
 
 def _save(student: ImageClassifier, out: Path) -> None:

@@ -57,6 +57,7 @@ class ImageOptions(TypedDict, total=False):
     placement: PlacementName
     method: Literal["fast", "paper", "query"]
     guide: ImageClassifier | str
+    label: int | str | None
     defence: DefenceName
     disguise: PathLike | None
     mask: Picture | None
@@ -84,7 +85,10 @@ class Attacker:
             raise InputError(
                 "wrap the model first, as in ImageClassifier(model, size=224, mean=..., std=...)"
             )
-        self.target = None if target is None else find_class(classifier.labels, target)
+        self.target, self.label = (
+            None if named is None else find_class(classifier.labels, named)
+            for named in (target, options.get("label"))
+        )
         self.mask, self.progress = options.get("mask"), options.get("progress")
         self.options = options
         guide, defence = options.get("guide"), options.get("defence")
@@ -93,7 +97,9 @@ class Attacker:
         self.classifier = Defended(classifier, defence, self.settings.size) if defence else classifier
         if guide and not isinstance(self.settings, QuerySettings):
             raise InputError("a guide is for the method query")
-        self.guide = load_image_classifier(guide) if isinstance(guide, str) else guide
+        self.guide = (
+            load_image_classifier(guide, device=str(classifier.device)) if isinstance(guide, str) else guide
+        )
         if self.guide and not self.guide.has_gradient:
             raise InputError(f"a guide needs a gradient, and {self.guide.name} has none")
         disguise = options.get("disguise")
@@ -117,7 +123,9 @@ class Attacker:
     def task(self, scenes: Sequence[Scene]) -> Task:
         pixels, masks, photos = zip(*scenes, strict=True)
         mask = None if self.mask is None else torch.stack(masks).all(dim=0)
-        return picture_task(self.classifier, torch.stack(pixels), self.target, self.settings, mask, photos)
+        return picture_task(
+            self.classifier, torch.stack(pixels), self.target, self.settings, mask, photos, self.label
+        )
 
     def attack(self, scenes: Sequence[Scene]) -> Result:
         task, settings = self.task(scenes), self.settings
@@ -146,7 +154,7 @@ class Attacker:
 
 
 def _settings(options: ImageOptions, classifier: ImageClassifier, method: str) -> PictureMethod:
-    others = {"disguise", "mask", "judge", "progress", "guide", "defence"}
+    others = {"disguise", "mask", "judge", "progress", "guide", "defence", "label"}
     stated: dict[str, Any] = {key: value for key, value in options.items() if key not in others}
     stated |= {"size": patch_side(options.get("size", _USUAL_SIZE), classifier), "method": method}
     device_type = classifier.device.type

@@ -12,6 +12,7 @@ from bugfool.attack.photo import Photo
 from bugfool.attack.task import NoGradient, Saturated, Task
 from bugfool.classifiers.base import ImageClassifier, SoundClassifier
 from bugfool.core.errors import InputError, refusing
+from bugfool.core.framing import region
 from bugfool.core.pictures import normalised, opaque, open_picture, to_bytes, to_image, to_tensor
 from bugfool.core.settings import AttackSettings
 from bugfool.core.sound import open_sound, padded, to_int16
@@ -71,18 +72,13 @@ def as_mask(mask: Picture, photo: Photo) -> Tensor:
     (width, height), box = photo.size, photo.framing.box(photo.size, photo.shape)
     if abs(drawn.width * height / (drawn.height * width) - 1) <= 0.02:
         across, down = drawn.width / width, drawn.height / height
-        box = (
-            box[0] * across,
-            box[1] * down,
-            min(drawn.width, box[2] * across),
-            min(drawn.height, box[3] * down),
-        )
+        box = (box[0] * across, box[1] * down, box[2] * across, box[3] * down)
     elif drawn.size == photo.shape:
         box = (0, 0, *drawn.size)
     else:
         raise InputError(f"the mask is {drawn.width} x {drawn.height}, but the picture is {width} x {height}")
     allowed = opaque(drawn, "black").convert("L").point(lambda level: 255 * (level >= 128))
-    return to_tensor(allowed.resize(photo.shape, Image.Resampling.BOX, box).convert("RGB"))[0] == 255
+    return to_tensor(region(allowed, box, photo.shape, Image.Resampling.BOX).convert("RGB"))[0] == 255
 
 
 def patch_side(size: Size, classifier: ImageClassifier) -> int:

@@ -1,17 +1,19 @@
 """The inputs in a user's folder, their classes, and why anything else in it is passed over."""
 
 import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from bugfool.api.ownership import audit_in, record_in
-from bugfool.classifiers.labels import find_class, short_name
+from bugfool.classifiers.labels import find_class
 from bugfool.core.errors import InputError, refusing
 from bugfool.core.files import printable, visible_entries
 from bugfool.core.pictures import PICTURE_SUFFIXES
 from bugfool.core.sound import SOUND_SUFFIXES
 
+_NOTES = {".csv", ".db", ".ini", ".json", ".md", ".tsv", ".txt", ".xml", ".xmp", ".yaml", ".yml"}
 _SUFFIXES = {"picture": PICTURE_SUFFIXES, "clip": SOUND_SUFFIXES}
 
 
@@ -21,6 +23,11 @@ class Labelled(NamedTuple):
     folder: Path
     classes: dict[str, int]
     left_out: dict[str, str]
+
+    @property
+    def unreadable(self) -> int:
+        """How many of the files left out are probably inputs, of a kind that bugfool cannot read."""
+        return sum("/" in name and Path(name).suffix.lower() not in _NOTES for name in self.left_out)
 
 
 def inputs_in(folder: Path, kind: str) -> tuple[list[Path], dict[Path, str]]:
@@ -69,8 +76,17 @@ def _class_folders(folder: Path) -> list[Path]:
 
 
 def _class_of(subfolder: Path, labels: Sequence[str]) -> int:
+    name = unicodedata.normalize("NFC", subfolder.name)
+    if labels.count(name) == 1:
+        return labels.index(name)
+    # Beside classes that are called by numbers, another number is no index: it would be another's class.
+    if name.isdecimal() and any(label.isdecimal() and int(label) != n for n, label in enumerate(labels)):
+        numbers = [n for n, label in enumerate(labels) if label.isdecimal() and int(label) == int(name)]
+        if len(numbers) != 1:
+            raise InputError(f"the folder {subfolder} must be named after a class, but none is called {name}")
+        return numbers[0]
     try:
-        return find_class(labels, subfolder.name)
+        return find_class(labels, name)
     except InputError as error:
         if (index := _imagenet_class(subfolder.name, labels)) is not None:
             return index
@@ -89,11 +105,8 @@ def _imagenet_class(name: str, labels: Sequence[str]) -> int | None:
     if len(labels) != info.num_classes() or name not in info.label_names():
         return None
     index = info.label_names().index(name)
-    return (
-        index
-        if short_name(labels[index]) in (str(index), short_name(info.index_to_description(index)))
-        else None
-    )
+    ours, imagenets = (label.split(",")[0] for label in (labels[index], info.index_to_description(index)))
+    return index if ours in (str(index), imagenets) else None
 
 
 def _entries(folder: Path, kind: str) -> dict[Path, str | None]:

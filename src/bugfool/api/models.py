@@ -12,10 +12,10 @@ from bugfool.api.inputs import PathLike
 from bugfool.classifiers import huggingface
 from bugfool.classifiers.adapters import unadapted
 from bugfool.classifiers.base import ImageClassifier, SoundClassifier
-from bugfool.classifiers.checkpoints import file_and_part, load_weights
+from bugfool.classifiers.checkpoints import file_and_part, load_weights, stored_labels
 from bugfool.classifiers.kinds import ModelKind, kind_of
-from bugfool.classifiers.naming import Kind, ModelOptions, own_classifier, timm_classifier
-from bugfool.classifiers.onnx_models import onnx_classifier
+from bugfool.classifiers.naming import PICTURE_OPTIONS, Kind, ModelOptions, own_classifier, timm_classifier
+from bugfool.classifiers.onnx_models import onnx_classifier, provider_for
 from bugfool.classifiers.speech import load_speech
 from bugfool.classifiers.torch_files import exported_classifier, scripted_classifier
 from bugfool.core.device import choose_device
@@ -33,7 +33,7 @@ def load_image_classifier(
 ) -> ImageClassifier:
     """A timm name, a Hugging Face id or folder, an ONNX, .pt2 or TorchScript file, or `module:function`.
 
-    Options: weights, classes, labels, size, mean, std, channels, crop.
+    Options: weights, classes, labels, size, mean, std, channels, crop, resample.
     """
     stated, where, kind = _checked(options), choose_device(device), kind_of(model)
     if kind == "other file":
@@ -41,9 +41,12 @@ def load_image_classifier(
             f"{model} is not an ONNX, torch.export or TorchScript model: give weights as --weights beside "
             "a timm name, and any other model as module:function"
         )
+    _check_onnx_device(kind, device, where)
+    names = stored_labels(stated.weights) if stated.weights and stated.labels is None else None
     if kind == "timm":
+        stated = stated.model_copy(update={"labels": names}) if names else stated
         classifier = timm_classifier(str(model), stated, where)
-        classifier.recipe = {"model": model, **stated.stated("size", "mean", "std", "channels", "crop")}
+        classifier.recipe = {"model": model, **stated.stated(*PICTURE_OPTIONS)}
         classifier.recipe |= {"classes": len(classifier.labels)} if stated.weights else {}
     else:
         classifier = _load(
@@ -51,6 +54,7 @@ def load_image_classifier(
         )
         if stated.weights:
             load_weights(unadapted(classifier.module), classifier.name, stated.weights)
+            classifier.learn_to_read(names or classifier.labels, None, classifier.reader.batches)
     if stated.weights and classifier.recipe:
         file, part = file_and_part(stated.weights)
         classifier.recipe["weights"] = f"{file.resolve()}:{part}" if part else str(file.resolve())
@@ -66,6 +70,7 @@ def load_sound_classifier(
     """
     stated, where = _checked(options), choose_device(device)
     if model and (kind := kind_of(model)) not in ("timm", "other file"):
+        _check_onnx_device(kind, device, where)
         return _load(str(model), kind, stated, where, SoundClassifier)
     stated.allow_only("the speech-commands model")
     path = Path(model) if model else cached(speech_model.SOURCE, "--model") / speech_model.GRAPH
@@ -100,10 +105,18 @@ def _load(
         classifier = _FILE_LOADERS[kind](Path(model), stated, device, wanted)
     if kind in ("huggingface", "onnx"):
         source = str(Path(model).resolve()) if Path(model).exists() else model
-        described = stated.stated("size", "mean", "std", "channels", "crop", "samples", "rate")
+        described = stated.stated(*PICTURE_OPTIONS, "samples", "rate")
         classes = {"classes": len(classifier.labels)} if kind == "onnx" else {}
         classifier.recipe = {"model": source, **described, **classes}
     return classifier
+
+
+def _check_onnx_device(kind: ModelKind, named: str | None, device: torch.device) -> None:
+    """By default an ONNX file runs where it can, but a device that was asked for is not passed over."""
+    if kind == "onnx" and named and device.type != "cpu" and not provider_for(device):
+        raise InputError(
+            f"this onnxruntime cannot use {named}: install onnxruntime-gpu for CUDA, or give --device cpu"
+        )
 
 
 def _checked(options: dict[str, Any]) -> ModelOptions:

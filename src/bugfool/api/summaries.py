@@ -8,7 +8,8 @@ from typing import Any, get_args
 import pandas as pd
 
 from bugfool.attack.result import Record, Status
-from bugfool.core.errors import InputError
+from bugfool.classifiers.base import preprocessing
+from bugfool.core.errors import InputError, ModelStopped
 from bugfool.core.files import printable
 from bugfool.core.tables import as_cell, write_table
 
@@ -18,12 +19,19 @@ _FIELDS = [
     *("status", "examples", "classifier_passes", "seconds"),
     *("natural_share", "not_judged", "survival", "control", "patch_size"),
 ]
-_LATER_FIELDS = {"not_judged", "survival"}  # the summary of a run of format 1 has neither
-_COLUMNS = ["name", "folder", "clean", *_FIELDS, "error"]
+_LATER_FIELDS = {"not_judged", "survival", "preprocessing"}  # which earlier formats lack
+_COLUMNS = ["name", "folder", "clean", *_FIELDS, "preprocessing", "error"]
 
 
 class Skipped(InputError):
     """An entry of a folder that is no picture, and so no failure of the run."""
+
+
+class Failed(InputError):
+    """A picture that could be read, but not attacked."""
+
+
+_ERRORS = {Skipped: "skipped", Failed: "failed", ModelStopped: "stopped"}
 
 
 def result_row(name: str, folder: str, record: Record) -> Row:
@@ -31,7 +39,7 @@ def result_row(name: str, folder: str, record: Record) -> Row:
 
 
 def error_row(name: str, error: InputError) -> Row:
-    status = "skipped" if isinstance(error, Skipped) else "unreadable"
+    status = _ERRORS.get(type(error), "unreadable")
     return {"name": printable(name), "status": status, "error": printable(str(error))}
 
 
@@ -49,7 +57,7 @@ def describes(path: Path, records: Mapping[str, Record]) -> bool:
         rows = _read(path)
         return outcomes.keys() <= {row["folder"] for row in rows} and all(
             row.keys() <= set(_COLUMNS)
-            and row["status"] in (get_args(Status) if row["folder"] else ("skipped", "unreadable"))
+            and row["status"] in (get_args(Status) if row["folder"] else (*_ERRORS.values(), "unreadable"))
             and all(
                 _shows(row[key], value)
                 for key, value in outcomes.get(row["folder"], {}).items()
@@ -73,7 +81,11 @@ def _read(path: Path) -> list[Row]:
 
 
 def _outcome(record: Record) -> Row:
-    return {"clean": record.clean[0].label, **record.model_dump(include=set(_FIELDS))}
+    return {
+        "clean": record.clean[0].label,
+        "preprocessing": preprocessing(record.model),
+        **record.model_dump(include=set(_FIELDS)),
+    }
 
 
 def _shows(cell: str, value: object) -> bool:

@@ -27,6 +27,7 @@ from bugfool.classifiers.kinds import runs_code
 from bugfool.classifiers.labels import find_class
 from bugfool.core.errors import InputError, refusing
 from bugfool.core.files import visible_entries
+from bugfool.core.framing import Framing
 from bugfool.core.pictures import fitted, greyed, open_picture, to_bytes, to_image
 from bugfool.defences.defended import Defended
 
@@ -150,8 +151,10 @@ class _Reader:
         self.model, self.overlay, self.scenes = model, result.overlay, result.examples.scenes
         self.clean = self.logits(self.overlay.scenes)
         self.goal = Goal(self.clean.argmax(dim=1), targeted=False)
-        if result.record.target:
-            self.goal = Goal(torch.full((len(self.clean),), _target_in(model, result.record)))
+        record = result.record
+        if named := record.target or record.label:
+            classes = torch.full((len(self.clean),), _class_in(model, record, named))
+            self.goal = Goal(classes, targeted=bool(record.target))
 
     def logits(self, stored: Iterable[Tensor]) -> Tensor:
         return torch.cat(
@@ -262,13 +265,15 @@ def _own_model(record: Record, device: str | None) -> Classifier:
             f"a result cannot load {record.model['name']} by itself; give --model and its options"
         )
     load = load_sound_classifier if "rate" in record.model else load_image_classifier
-    return load(**recipe, device=device)
+    model = load(**recipe, device=device)
+    if isinstance(model, ImageClassifier) and "framing" in record.model:
+        model.framing = Framing(**record.model["framing"])  # the defaults may have changed since
+    return model
 
 
-def _target_in(model: Classifier, record: Record) -> int:
+def _class_in(model: Classifier, record: Record, named: Prediction) -> int:
     """The same class in this model: by name, or by index if it is the same model or either has no names."""
-    assert record.target
-    index, label = record.target.index, record.target.label
+    index, label = named.index, named.label
     if index < len(model.labels) and (model.labels[index] in (label, str(index)) or label == str(index)):
         return index
     if model.recipe and model.recipe == record.model["recipe"] and label not in model.labels:

@@ -22,6 +22,7 @@ _BLUR = 0.8  # pixels
 _UNRESAMPLED = 0.25  # of the views, which move by whole pixels only
 _BRIGHTNESS = 0.2
 _QUALITY = (70, 95)
+_FADED = (0.5, 0.9)  # the grey that a print fades towards
 _FULL_DETAIL = 0.75  # a smaller loss is within the blur
 _FILTERS = (cv2.INTER_LINEAR, cv2.INTER_CUBIC, cv2.INTER_LANCZOS4)
 
@@ -44,6 +45,7 @@ class Camera(Conditions):
     twist: float = 0.0  # of its angle, in degrees
     stretch: float = 0.0  # of its size
     ink: float = 0.0  # of each of its channels
+    fade: float = 0.0  # of its contrast, which mostly lifts black
     perspective: float = 0.0  # of the scale, between the picture's middle and an edge
     noise: float = 0.0  # the sensor's standard deviation
     photos: tuple[Photo, ...] = ()  # the original of each scene, if there are any
@@ -83,7 +85,10 @@ class Camera(Conditions):
         slip = self.slip * min(overlay.scenes.shape[-2:])
         errors = torch.cat([uniform(poses, -most, most) for most in (slip, slip, self.twist)], dim=1)
         inks = torch.cat([uniform(patches, 1 - self.ink, 1 + self.ink) for _ in "rgb"], dim=1)
-        printed = torch.cat([(patches[:, :3] * inks).clamp_max(1), patches[:, 3:]], dim=1)
+        colours = (patches[:, :3] * inks).clamp_max(1)
+        if self.fade:
+            colours = torch.lerp(colours, uniform(patches, *_FADED), uniform(patches, 0, self.fade))
+        printed = torch.cat([colours, patches[:, 3:]], dim=1)
         return overlay(scenes, printed, poses + errors, uniform(poses, 1 - self.stretch, 1 + self.stretch))
 
     def _shot(self, pictures: Tensor) -> _Shot:
@@ -117,7 +122,15 @@ class Camera(Conditions):
 def picture_conditions(photos: Sequence[Photo] = ()) -> dict[str, Conditions]:
     digital = Camera("digital", photos=tuple(photos))
     physical = replace(
-        digital, name="physical", slip=0.03, twist=10, stretch=0.1, ink=0.08, perspective=0.05, noise=0.02
+        digital,
+        name="physical",
+        slip=0.03,
+        twist=10,
+        stretch=0.1,
+        ink=0.08,
+        fade=0.4,
+        perspective=0.05,
+        noise=0.02,
     )
     return {"exact": EXACT, "digital": digital, "physical": physical}
 

@@ -1,12 +1,19 @@
 """What the classifier should say, and how far it is from saying it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
 
 # A lead this small could be lost on another processor or in another batch size.
 _SAFE_LEAD = 1e-3
+_USUAL_RANGE = 16.0  # of an ImageNet model's logits
+
+
+def gain_for(*logits: Tensor) -> float:
+    """The factor that lifts a model's logits to the usual range. Small ones make it no more robust."""
+    spread = max(float((each.amax(dim=1) - each.amin(dim=1)).max()) for each in logits)
+    return max(1.0, _USUAL_RANGE / spread) if spread > 0 else 1.0
 
 
 @dataclass(frozen=True)
@@ -15,9 +22,10 @@ class Goal:
 
     classes: Tensor
     targeted: bool = True
+    gain: float = 1.0
 
     def to(self, device: torch.device) -> "Goal":
-        return Goal(self.classes.to(device), self.targeted)
+        return replace(self, classes=self.classes.to(device))
 
     def lead(self, logits: Tensor, scenes: Tensor) -> Tensor:
         """Positive where the goal is met: the margin between the class and its best rival."""
@@ -40,5 +48,5 @@ class Goal:
         return 1 if self.targeted else -1
 
     def _split(self, logits: Tensor, scenes: Tensor) -> tuple[Tensor, Tensor]:
-        classes = self.classes[scenes][:, None]
+        classes, logits = self.classes[scenes][:, None], self.gain * logits
         return logits.gather(1, classes)[:, 0], logits.scatter(1, classes, -torch.inf)

@@ -9,7 +9,7 @@ from bugfool.attack.conditions import EXACT
 from bugfool.attack.method import Method
 from bugfool.attack.perturbation import Trials
 from bugfool.attack.task import Task
-from bugfool.core.errors import InputError
+from bugfool.core.errors import ModelStopped
 
 
 def make_iteration(task: Task, method: Method, batch: int) -> Callable[[], Trials]:
@@ -41,4 +41,4 @@ def make_iteration(task: Task, method: Method, batch: int) -> Callable[[], Trial
 def check_finite(task: Task, trials: Trials) -> None:
     """Such trials never hit, and would pass for those of a robust model."""
     if not trials.losses.isfinite().all():
-        raise InputError(f"{task.classifier.name} gives NaN or infinity on an attacked input")
+        raise ModelStopped(f"{task.classifier.name} gives NaN or infinity on an attacked input")

@@ -11,19 +11,16 @@ import torch
 from bugfool.attack.harvest import Harvest
 from bugfool.attack.iteration import check_finite, make_iteration
 from bugfool.attack.method import Method
-from bugfool.attack.perturbation import Trials
 from bugfool.attack.result import HISTORY_COLUMNS, Result, Status, describe
 from bugfool.attack.survival import surviving, views_wanted
 from bugfool.attack.task import Task
 from bugfool.core.checkpoint import Checkpoint, resumable
 from bugfool.core.device import seeded
-from bugfool.core.errors import ModelStopped
+from bugfool.core.errors import ModelStopped, stopping
 from bugfool.core.settings import AttackSettings
 from bugfool.core.tuning import captured
 
 Progress = Callable[[int, int], None]  # examples found, passes spent
-
-_ITERATIONS_BETWEEN_SYNCS = {"cuda": 4}
 
 
 @dataclass(frozen=True)
@@ -118,8 +115,8 @@ class _Search:
             watch.checkpoint, {**parts, **method.perturbation.optimisers()}, self.notes, device
         ) as save:
             began = time.perf_counter() - self.notes["seconds"]
-            while not self.solved and (iterations := self._affordable_iterations()):
-                self._round(iterations)
+            while not self.solved and self._can_afford_an_iteration():
+                self._round()
                 self.notes["seconds"] = time.perf_counter() - began
                 if watch.progress:
                     watch.progress(len(self.harvest.found), self.passes)
@@ -131,24 +128,15 @@ class _Search:
             self.survival = surviving(self.task, self.harvest.examples(), views).double().mean().item()
             self.survival_views = views
 
-    def _affordable_iterations(self) -> int:
-        """An iteration is of use only if a candidate can be verified after it."""
-        most = (
-            1
-            if self.method.scores_only
-            else _ITERATIONS_BETWEEN_SYNCS.get(self.task.classifier.device.type, 1)
-        )
-        return max(
-            0,
-            min(most, (self.harvest.spare - self.harvest.cost) // self.task.meter.most_for(self.batch)),
-        )
+    def _can_afford_an_iteration(self) -> bool:
+        """It is of use only if a candidate can be verified after it."""
+        return self.harvest.spare - self.harvest.cost >= self.task.meter.most_for(self.batch)
 
-    def _round(self, iterations: int) -> None:
+    def _round(self) -> None:
         notes, method = self.notes, self.method
-        with self.task.meter.counting(iterations * self.batch):
-            columns = zip(*(self.iterate() for _ in range(iterations)), strict=True)
-            trials = Trials(*(torch.cat(column) for column in columns))
-        notes["iterations"] += iterations
+        with self.task.meter.counting(self.batch), stopping(self.task.classifier.name, RuntimeError):
+            trials = self.iterate()
+        notes["iterations"] += 1
         check_finite(self.task, trials)
 
         before = len(self.harvest.found)

@@ -29,4 +29,4 @@ def log_odds_loss(goal: Goal, logits: Tensor, scenes: Tensor) -> Tensor:
 
 
 def hinge_loss(confidence: float) -> Loss:
-    return lambda goal, logits, scenes: (confidence - goal.lead(logits, scenes)).relu()
+    return lambda goal, logits, scenes: (confidence - goal.lead(logits, scenes) / goal.gain).relu()

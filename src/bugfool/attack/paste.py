@@ -33,8 +33,11 @@ class Paste(Overlay):
         super().__init__(to_bytes(greyed(scenes / 255)) if grey else scenes, size)
         self.grey = grey
         self.region = None if mask is None else Region(mask, size)
-        self.register_buffer("middle", torch.tensor([width / 2, height / 2, 0]))
-        self.register_buffer("reach", torch.tensor([(width - size) / 2, (height - size) / 2, 180]))
+        first, last = torch.tensor([size / 2, size / 2]), torch.tensor([width - size / 2, height - size / 2])
+        if self.region:  # or every place beyond the mask would fall on its edge
+            first, last = (self.region.fits.nonzero().flip(1) + 0.5).aminmax(dim=0)
+        self.register_buffer("middle", F.pad((first + last) / 2, (0, 1)))
+        self.register_buffer("reach", F.pad((last - first) / 2, (0, 1), value=180))
 
     def forward(self, scenes: Tensor, patches: Tensor, poses: Tensor, zoom: Tensor | None = None) -> Tensor:
         """`zoom` has one row for each patch, of at most 1.1."""
@@ -64,15 +67,23 @@ class Paste(Overlay):
     def starts(self, sensitivity: Tensor, count: int) -> Tensor:
         """Upright, where a box of 0.6 x size holds the most sensitivity; each apart from those before."""
         box = max(1, round(0.6 * self.size))
-        margin, apart = (self.size - box) // 2, max(1, self.size // 4)
-        height, width = (side - self.size + 1 for side in self.scenes.shape[-2:])
-        mass = F.avg_pool2d(F.avg_pool2d(sensitivity.sum(0)[None], (box, 1), 1), (1, box), 1)[0]
-        mass, places = mass[margin : margin + height, margin : margin + width], []
+        sums = F.avg_pool2d(F.avg_pool2d(sensitivity.sum(0)[None], (box, 1), 1), (1, box), 1)[0]
+        xs, ys = (torch.arange(side) + box / 2 for side in sums.shape[::-1])
+        units = (torch.cartesian_prod(ys, xs).flip(1) - self.middle[:2]) / self.reach[:2].clamp_min(0.5)
+        allowed = (units.abs() <= 1).all(dim=1).view_as(sums)
+        if self.region:
+            allowed &= self.region.fits[ys.long()][:, xs.long()]
+        mass, apart, chosen = (
+            (sums / sums.max().clamp_min(1e-30) + 1e-9) * allowed,
+            max(1, self.size // 4),
+            [],
+        )
         for _ in range(count):
-            row, column = divmod(int(mass.argmax()), width)
-            places.append([2 * column / max(1, width - 1) - 1, 2 * row / max(1, height - 1) - 1, 0])
+            chosen.append(int(mass.argmax()))
+            row, column = divmod(chosen[-1], len(xs))
             mass[max(0, row - apart) : row + apart, max(0, column - apart) : column + apart] *= 0.5
-        return torch.tensor(places)
+            mass[row, column] *= 1e-3
+        return F.pad(units[chosen].clamp(-1, 1), (0, 1))
 
     def as_saved(self, values: Tensor) -> Tensor:
         return super().as_saved(greyed(values) if self.grey else values)

@@ -19,7 +19,8 @@ def picture_task(
     settings: PictureSettings,
     mask: Tensor | None = None,
     photos: Sequence[Photo] = (),
+    label: int | None = None,
 ) -> Task:
     """For 8-bit pictures at the classifier's size."""
     overlay = Paste(scenes, settings.size, mask, grey=classifier.channels == 1)
-    return Task.of(classifier, overlay, target, picture_conditions(photos), settings.conditions)
+    return Task.of(classifier, overlay, target, picture_conditions(photos), settings.conditions, label)

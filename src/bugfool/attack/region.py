@@ -14,6 +14,7 @@ class Region(nn.Module):
     """Moves a pose to the nearest pixel, and the nearest angle, at which the patch fits."""
 
     nearest: Tensor
+    fits: Tensor  # true at each pixel on which the upright patch can be centred
 
     def __init__(self, mask: Tensor, size: int) -> None:
         super().__init__()
@@ -32,6 +33,7 @@ class Region(nn.Module):
         row, column = ndimage.distance_transform_edt(~fits, return_distances=False, return_indices=True)
         table = np.stack([columns, rows, (tilt - 0.1).clip(0)], axis=-1)[row, column]
         self.register_buffer("nearest", torch.from_numpy(table).float())
+        self.register_buffer("fits", torch.from_numpy(fits))
 
     def forward(self, poses: Tensor) -> Tensor:
         x, y, tilt = self.nearest[poses[:, 1].long(), poses[:, 0].long()].T

@@ -15,6 +15,7 @@ from bugfool.attack.goal import Goal
 from bugfool.attack.harvest import Examples
 from bugfool.attack.overlay import Overlay
 from bugfool.attack.task import Task
+from bugfool.classifiers.base import preprocessing
 from bugfool.core.errors import ModelStopped
 from bugfool.core.provenance import hardware, versions
 from bugfool.core.settings import AttackSettings
@@ -56,6 +57,7 @@ class Record(BaseModel):
     trained_on: bool
     held_out: dict[str, float] | None = None
     target: Prediction | None
+    label: Prediction | None = None  # the true class, if it was given
     clean: list[Prediction]
     found_classes: dict[int, str]
     patch_size: int
@@ -72,8 +74,10 @@ class Record(BaseModel):
     checksum: str | None = None
 
     def summary(self) -> str:
+        given = f"input: {preprocessing(self.model)}"
         if self.status == "already_target":
-            return "already_target: the clean input gets the target without any attack"
+            outcome = "gets the target" if self.target else "is misread"
+            return f"already_target: the clean input {outcome} without any attack; {given}"
         cost = f"{self.classifier_passes:,} passes, {self.seconds:.1f} s"
         parts = [f"{self.status}: {self.examples} examples in {cost}"]
         if self.examples:
@@ -90,7 +94,7 @@ class Record(BaseModel):
             parts.append("the budget is spent, which does not show that the model is robust")
         if self.why_stopped:
             parts.append(self.why_stopped)
-        return "; ".join(parts)
+        return "; ".join([*parts, given])
 
 
 @dataclass(frozen=True)
@@ -105,7 +109,8 @@ class Result:
     def goal(self) -> Goal:
         target = self.record.target
         return Goal(
-            torch.tensor([(target or clean).index for clean in self.record.clean]), target is not None
+            torch.tensor([(target or self.record.label or clean).index for clean in self.record.clean]),
+            target is not None,
         )
 
     def attacked(self, rows: slice | Tensor = slice(None)) -> Tensor:
@@ -132,6 +137,9 @@ def describe(task: Task, settings: AttackSettings, precision: torch.dtype, **out
     classifier, target = task.classifier, int(task.goal.classes[0])
     return Record(
         target=Prediction(index=target, label=classifier.labels[target]) if task.goal.targeted else None,
+        label=None
+        if task.label is None
+        else Prediction(index=task.label, label=classifier.labels[task.label]),
         clean=[Prediction.top(logits, classifier.labels) for logits in task.clean_logits],
         patch_size=task.overlay.size,
         model=classifier.description(),

@@ -11,6 +11,7 @@ from bugfool.attack.harvest import Examples, Harvest
 from bugfool.attack.iteration import check_finite, make_iteration
 from bugfool.attack.method import Method
 from bugfool.attack.task import Task
+from bugfool.core.errors import stopping
 
 ROWS = 2  # of a batch, for each input
 
@@ -40,7 +41,8 @@ def sweep(task: Task, attacks: Iterable[tuple[int, Method]], trials: int, at_onc
         iterate = iterate or make_iteration(
             task, replace(method, perturbation=Crowd(members), placement=CrowdPlaces(members)), ROWS
         )
-        tried = iterate()
+        with stopping(task.classifier.name, RuntimeError):
+            tried = iterate()
         check_finite(task, tried)
         for number, scene in enumerate(list(members)):
             perturbation, (harvest, began) = members[scene].perturbation, harvests[scene]

@@ -8,11 +8,14 @@ import torch
 from torch import Tensor
 
 from bugfool.attack.conditions import EXACT, Conditions
-from bugfool.attack.goal import Goal
+from bugfool.attack.goal import Goal, gain_for
 from bugfool.attack.meter import Meter
 from bugfool.attack.overlay import Overlay
 from bugfool.classifiers.base import Classifier
-from bugfool.core.errors import InputError
+from bugfool.core.errors import InputError, stopping
+
+_TEST_STEP = 0.01  # as a root mean square: more than any rounding to 8 bits
+_RANDOM_STEPS = 2
 
 
 def logits_as_saved(
@@ -53,6 +56,7 @@ class Task:
     conditions: Conditions
     survival_conditions: Conditions
     meter: Meter
+    label: int | None = None
 
     @classmethod
     def of(
@@ -62,8 +66,9 @@ class Task:
         target: int | None,
         medium: Mapping[str, Conditions],
         conditions: str,
+        label: int | None = None,
     ) -> "Task":
-        """Without a target, the goal is any class but the one that each clean input gets.
+        """Without a target, the goal is any class but the true `label`, or else the clean input's.
 
         `medium` has the conditions of each name. Exact examples have their survival measured as digital ones.
         """
@@ -71,16 +76,19 @@ class Task:
             raise InputError("an attack needs gradients: call it outside torch.inference_mode()")
         meter = Meter(classifier)
         logits = classifier.classify(overlay.decode(overlay.scenes))
-        classes = logits.argmax(dim=1) if target is None else torch.full((len(logits),), target)
+        if label is not None and label == target:
+            raise InputError("the target is the true class, and to get that is no attack")
+        named = label if target is None else target
+        classes = logits.argmax(dim=1) if named is None else torch.full((len(logits),), named)
         goal, survival = (
-            Goal(classes, targeted=target is not None),
+            Goal(classes, target is not None, gain_for(logits, classifier.reader.probe_logits)),
             "digital" if conditions == "exact" else conditions,
         )
-        return cls(classifier, overlay, goal, logits, medium[conditions], medium[survival], meter)
+        return cls(classifier, overlay, goal, logits, medium[conditions], medium[survival], meter, label)
 
     def only(self, scene: int) -> "Task":
         row = slice(scene, scene + 1)
-        goal = Goal(self.goal.classes[row], self.goal.targeted)
+        goal = replace(self.goal, classes=self.goal.classes[row])
         return replace(self, overlay=self.overlay.only(scene), goal=goal, clean_logits=self.clean_logits[row])
 
     def already_met(self) -> Tensor:
@@ -100,13 +108,20 @@ class Task:
         return True
 
     def require_gradient(self) -> None:
-        self.sensitivity  # noqa: B018
+        self.gradient  # noqa: B018
+
+    @property
+    def sensitivity(self) -> Tensor:
+        return self.gradient.abs()
 
     @cached_property
-    def sensitivity(self) -> Tensor:
-        """The loss's absolute gradient on the first clean input. Refuses a model that has none."""
+    @torch.enable_grad()
+    def gradient(self) -> Tensor:
+        """Of the goal's log-odds, on the first clean input. Refuses a model that has none."""
         tuned, first = self.classifier.tuned, torch.zeros(1, dtype=torch.long)
-        log_odds = self.goal.log_odds(self.clean_logits, torch.arange(len(self.clean_logits)))
+        log_odds = replace(self.goal, gain=1).log_odds(
+            self.clean_logits, torch.arange(len(self.clean_logits))
+        )
         if not tuned.has_gradient:
             raise NoGradient(f"{tuned.name} gives no gradient")
         if tuned.reader.underflows(log_odds):
@@ -114,11 +129,21 @@ class Task:
         scene = self.overlay.decode(self.overlay.scenes[:1]).to(tuned.device).requires_grad_()
         aim = self.goal.log_odds(tuned(scene).cpu(), first).sum()
         try:
-            (slope,) = torch.autograd.grad(aim, scene)
+            with stopping(tuned.name, torch.OutOfMemoryError):
+                (slope,) = torch.autograd.grad(aim, scene)
         except RuntimeError as error:
             raise NoGradient(f"{tuned.name} gives no gradient") from error
         if not slope.isfinite().all():
             raise NoGradient(f"{tuned.name} gives a gradient that is NaN or infinite")
         if not slope.any():
             raise NoGradient(f"{tuned.name} gives no gradient: it is zero everywhere")
-        return slope[0].abs().cpu()
+        return slope[0].cpu()
+
+    def gradient_helps(self) -> bool:
+        """Whether a step along it gains far more than random steps as long: a test of gradient masking."""
+        step = _TEST_STEP * self.gradient / self.gradient.square().mean().sqrt()
+        steps = torch.stack([step, *(step * torch.randn_like(step).sign() for _ in range(_RANDOM_STEPS))])
+        moved = self.overlay.decode(self.overlay.scenes[:1]) + torch.cat([steps, -steps])
+        odds = self.goal.log_odds(self.classifier.classify(moved), torch.zeros(len(moved), dtype=torch.long))
+        gains = odds[: len(steps)] - odds[len(steps) :]
+        return bool(gains[0] > 3 * gains[1:].square().mean().sqrt())

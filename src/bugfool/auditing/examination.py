@@ -107,6 +107,9 @@ def _attack(threat: Threat, task: Task, rows: list[Row]) -> dict[int, Found]:
 
     run("untouched", searches(standing(), may_change=False), threat.UNTOUCHED_TRIALS)
     run("gradient", descents(standing()), budget)
+    for scene in standing():
+        if not task.only(scene).gradient_helps():
+            rows[scene]["no_gradient"] = "its gradient helps no more than a random direction"
     run("query", searches(standing()), budget)
     run("query", searches(standing(no_gradient=True)), 2 * budget)  # to hide a gradient earns nothing
     return found

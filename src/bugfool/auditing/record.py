@@ -11,8 +11,10 @@ from pydantic import BaseModel
 from bugfool.analysis.intervals import Interval, share_interval
 from bugfool.auditing.examination import SURVIVAL_VIEWS
 from bugfool.auditing.threats import Threat
+from bugfool.classifiers.base import preprocessing
 
 FORMAT = 1
+_TOLERATED = 0.05  # of the inputs
 AUDIT = "audit.json"
 FOOLED = ("untouched", "gradient", "query")
 KINDS = ("clean", "untouched", "attacked")  # of accuracy
@@ -108,9 +110,11 @@ class Audit(BaseModel):
     target: str | None
     not_judged: str | None
     left_out: dict[str, str]
+    inconclusive: list[str] = []  # each reason why the figures cannot be trusted
     seconds: float
     model: dict[str, Any]
     disguise: str
+    disguise_checksum: str | None = None
     settings: dict[str, Any]
     versions: dict[str, str | None]
     hardware: dict[str, str | int]
@@ -124,10 +128,27 @@ class Audit(BaseModel):
     def verdict(self) -> str:
         worst = self.worst
         counted = f' and cannot be made to read as "{self.target}"' if self.target else " under attack"
+        if self.inconclusive:
+            return " ".join(["Inconclusive.", *self.inconclusive])
         return (
             f"At most {_rounded_up(worst.attacked_accuracy)}% of {self.inputs:,} {self.kind}s stay right"
             f"{counted} at {worst.label}, against {worst.clean_accuracy:.0%} when clean."
         )
+
+    def doubts(self, unreadable: int, white_box: bool) -> list[str]:
+        """What `inconclusive` holds. A model that only answers queries is audited as such."""
+        masked = max(size.without_gradient for size in self.sizes)
+        clean = max(size.undefended_accuracy or size.clean_accuracy for size in self.sizes)
+        doubts = {
+            f"The model's gradient was missing or did not help on {masked:,} {self.kind}s that stayed "
+            "right, so the strongest attack could not work (gradient masking). Audit it without the layers "
+            "that hide the gradient.": white_box and masked > _TOLERATED * self.inputs,
+            f"{unreadable:,} of {unreadable + self.inputs:,} {self.kind}s could not be read.": unreadable
+            > _TOLERATED * (unreadable + self.inputs),
+            f"The model is wrong on most clean {self.kind}s. Check the folders' names, the labels and the "
+            "preprocessing.": clean < 0.5,
+        }
+        return [doubt for doubt, applies in doubts.items() if applies]
 
     def cautions(self) -> list[str]:
         """Each reason why the model may be weaker than its figure says."""
@@ -146,15 +167,19 @@ class Audit(BaseModel):
             "Other wrong answers than the target were not sought, and are easier to get.": self.target,
             f"{self.classes - self.classes_tested:,} of the model's {self.classes:,} classes were not "
             "tested.": self.classes_tested < self.classes,
-            f"The model is wrong on most clean {kind}s. Check the folders' names, the labels and the "
-            "preprocessing.": max(size.undefended_accuracy or size.clean_accuracy for size in self.sizes)
-            < 0.5,
             f"{len(self.left_out):,} files were left out.": self.left_out,
         }
         return [caution for caution, applies in cautions.items() if applies]
 
     def summary(self) -> str:
-        return "\n".join([*(size.summary() for size in self.sizes), self.verdict(), *self.cautions()])
+        return "\n".join(
+            [
+                f"input: {preprocessing(self.model)}",
+                *(size.summary() for size in self.sizes),
+                self.verdict(),
+                *self.cautions(),
+            ]
+        )
 
 
 def audits_table(files: Mapping[str, Path]) -> pd.DataFrame:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import ClassVar
 
+import torch
 from torch import Tensor
 
 from bugfool.attack.method import Method
@@ -56,6 +57,15 @@ class Threat(ABC):
 
     @abstractmethod
     def task(self, inputs: Tensor) -> Task: ...
+
+    def disguised(self, task: Task) -> Tensor:
+        """Each input under a fixed draw at a fixed place, as stored values."""
+        overlay, count = task.overlay, len(task.overlay.scenes)
+        with seeded(0, self.classifier.device):
+            draws = overlay.encode(self.disguise.draw(min(count, 8), overlay.size).cpu())
+            return overlay.render(
+                torch.arange(count), draws[torch.arange(count) % 8], overlay.random_poses(count)
+            )
 
     @abstractmethod
     def by_gradient(self, task: Task) -> Method:

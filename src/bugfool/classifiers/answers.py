@@ -34,6 +34,8 @@ class Answers:
         rows[np.isneginf(rows)] = np.nan  # the logarithm of 0
         if np.isnan(rows).all(axis=1).any():
             raise ValueError("every score of an input is NaN or missing")
+        if rows.shape[1] > 1 and not np.nan_to_num(rows).any(axis=1).all():
+            raise ValueError("every score of an input is 0")
         return rows
 
     def _from_array(self, values: np.ndarray, count: int) -> np.ndarray:
@@ -77,5 +79,5 @@ def _unwrapped(answer: Any) -> Any:
         is_a_row_each = all(np.shape(part) == (1, answer[0].shape[1]) for part in answer)
         answer = answer if is_a_row_each else answer[0]
     if isinstance(answer, Tensor):
-        return (answer.detach().double() if answer.is_floating_point() else answer).cpu().numpy()
+        return (answer.detach().cpu().double() if answer.is_floating_point() else answer.cpu()).numpy()
     return answer

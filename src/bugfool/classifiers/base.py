@@ -2,10 +2,11 @@
 
 import copy
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict
-from typing import Any, Self
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any, Self, get_args
 
 import torch
 from torch import Tensor, nn
@@ -13,13 +14,15 @@ from torch import Tensor, nn
 from bugfool.classifiers.batches import ANY_BATCH, Batches
 from bugfool.classifiers.label_files import names_in_order
 from bugfool.classifiers.labels import Labels, class_names
-from bugfool.classifiers.logits import LogitReader
+from bugfool.classifiers.logits import LogitReader, training_mode
 from bugfool.classifiers.queries import Function, Queried, QueryReader
-from bugfool.classifiers.snapshot import Snapshot, tensors_of
+from bugfool.classifiers.snapshot import Snapshot, digest_of, tensors_of
 from bugfool.core.capturing import stays_on_device
 from bugfool.core.device import exact_convolutions, fastest_precision, seeded
-from bugfool.core.errors import InputError, refusing
+from bugfool.core.errors import InputError, ModelStopped, refusing, stopping
+from bugfool.core.files import sha256
 from bugfool.core.framing import Framing
+from bugfool.core.names import FilterName
 from bugfool.core.pooling import mend_pooling
 from bugfool.core.sound import RATE
 from bugfool.core.tuning import tuned_copy
@@ -64,25 +67,48 @@ class Classifier:
         self.recurrent = any(isinstance(layer, nn.RNNBase) for layer in module.modules())
         self.recipe: dict[str, Any] | None = None  # the arguments that load it again, if any do
         self._twin: tuple[Snapshot, Self] | None = None
+        self.source_file: Path | None = None  # holds the weights, where torch does not
         self._take_placement_from_module()
+        self.learn_to_read(None if labels is None else names_in_order(labels), classes, batches)
 
-        names = None if labels is None else names_in_order(labels)
+    def learn_to_read(self, names: list[str] | None, classes: int | None, batches: Batches) -> None:
+        """Probe the model, to learn what it returns. Other weights need another probe."""
         self.reader: LogitReader | QueryReader
-        if self.has_gradient:
-            failure = refusing(f"{self.name} fails on an input of shape {shape}", Exception)
-            with failure, torch.no_grad(), exact_convolutions(), seeded(0, self.device):
-                self.reader = LogitReader(self._output, self._probe(), self.name, self.precision, batches)
-        else:
-            known = names or class_names(None, classes or 0)
-            with exact_convolutions():
+        with exact_convolutions():
+            if self.has_gradient:
+                failure = refusing(f"{self.name} fails on an input of shape {self.shape}", Exception)
+                with failure, torch.no_grad(), seeded(0, self.device), self._refusing_training_mode():
+                    self.reader = LogitReader(self._output, self._probe(), self.name, self.precision, batches)
+            else:
+                known = names or class_names(None, classes or 0)
                 self.reader = QueryReader(self._output, self._ordinary_inputs(), self.name, known, batches)
         self.labels = class_names(names, self.reader.classes)
         self.unbilled = 0 if self.has_gradient else self.passes  # probes that no attack has paid for yet
         if classes not in (None, len(self.labels)):
             raise InputError(f"{self.name} has {len(self.labels)} classes, not {classes}")
 
+    @contextmanager
+    def _refusing_training_mode(self) -> Iterator[None]:
+        """An exported or traced model ignores eval(), and its batch norm then learns from every pass."""
+        statistics = [
+            b for name, b in self.module.named_buffers() if name.endswith(("running_mean", "running_var"))
+        ]
+        before = [buffer.clone() for buffer in statistics]
+        yield
+        if not all(map(torch.equal, before, statistics)):
+            for buffer, value in zip(statistics, before, strict=True):
+                buffer.copy_(value)
+            raise training_mode(self.name)
+
+    def checksum(self) -> str | None:
+        """The SHA-256 of its weights. A function shows none."""
+        if self.source_file:
+            return sha256(self.source_file)
+        return digest_of(self.module).hexdigest() if self.has_gradient else None
+
     def __call__(self, inputs: Tensor) -> Tensor:
-        logits = self.reader(self._output, inputs)
+        with stopping(self.name):
+            logits = self.reader(self._output, inputs)
         mend_pooling(logits, inputs)
         return logits
 
@@ -94,7 +120,7 @@ class Classifier:
                 [self(chunk.to(self.device)).cpu() for chunk in inputs.split(_CLASSIFYING_BATCH)]
             )
         if logits.isnan().any():
-            raise InputError(f"{self.name} returns NaN")
+            raise ModelStopped(f"{self.name} returns NaN")
         return logits
 
     @property
@@ -181,6 +207,7 @@ class ImageClassifier(Classifier):
 
     `size` is a side or (height, width). One value for `mean` and `std` serves every channel. `crop` is the
     share of a picture's shorter side that the model gets; with "none", the picture is squashed to fit.
+    `resample` is Pillow's filter for that resizing; torchvision's default is bilinear too.
     """
 
     @torch.inference_mode(False)  # gradients pass through `std`
@@ -193,6 +220,7 @@ class ImageClassifier(Classifier):
         std: float | Sequence[float] = 1.0,
         channels: int = 3,
         crop: float | str | Framing = "none",
+        resample: FilterName | None = None,
         labels: Labels = None,
         name: str | None = None,
         tune: bool = False,
@@ -201,7 +229,7 @@ class ImageClassifier(Classifier):
     ) -> None:
         if channels not in (1, 3):
             raise InputError(f"channels must be 1 or 3, not {channels}")
-        self.channels, self.framing = channels, _framing(crop)
+        self.channels, self.framing = channels, reframed(Framing(filter="bilinear"), crop, resample)
         self.mean, self.std = (torch.tensor(value).float().view(-1, 1, 1) for value in (mean, std))
         if not {len(self.mean), len(self.std)} <= {1, channels} or not (self.std > 0).all():
             raise InputError(f"give a mean and a positive std that fit {channels} channel(s): --mean, --std")
@@ -255,14 +283,31 @@ class SoundClassifier(Classifier):
         return torch.tensor([[0.2], [0.02], [1.0]]) * (self._probe()[0] - 0.5)
 
 
-def _framing(crop: float | str | Framing) -> Framing:
+def reframed(own: Framing, crop: float | str | Framing | None, resample: FilterName | None) -> Framing:
+    """A model's `own` framing, with whatever the user states in its place."""
     if isinstance(crop, Framing):
-        return crop
-    if crop == "none":
-        return Framing()
-    if not isinstance(crop, float | int) or not 0.1 <= crop <= 1:
-        raise InputError(f"the crop must be 'none' or a share from 0.1 to 1, such as 0.875, not {crop!r}")
-    return Framing(crop, squash=False)
+        own = crop
+    elif crop == "none":
+        own = Framing(filter=own.filter)
+    elif isinstance(crop, float | int) and 0.1 <= crop <= 2:
+        own = Framing(crop, squash=False, filter=own.filter)
+    elif crop is not None:
+        raise InputError(f"the crop must be 'none' or a share from 0.1 to 2, such as 0.875, not {crop!r}")
+    if resample not in (None, *get_args(FilterName)):
+        raise InputError(f"resample must be one of {', '.join(get_args(FilterName))}, not {resample!r}")
+    return replace(own, filter=resample or own.filter)
+
+
+def preprocessing(model: Mapping[str, Any]) -> str:
+    """In words, from a stored `description`. A forgotten mean shows here."""
+    if "rate" in model:
+        return f"{model['shape'][0]:,} samples at {model['rate']:,} Hz"
+    mean, std = (",".join(f"{value:g}" for value in model[key]) for key in ("mean", "std"))
+    grey = ", grey" * (model["channels"] == 1)
+    return (
+        "{1} x {2} px".format(*model["shape"])
+        + f"{grey}, {Framing(**model.get('framing', {}))}, mean {mean}, std {std}"
+    )
 
 
 @contextmanager

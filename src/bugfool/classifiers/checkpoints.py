@@ -10,6 +10,7 @@ import torch
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
+from bugfool.classifiers.label_files import names_in_order
 from bugfool.core.errors import InputError, refusing
 
 _EMA = re.compile(r"(^|[._])ema([._]|$)", re.IGNORECASE)
@@ -19,6 +20,14 @@ def file_and_part(weights: Path) -> tuple[Path, str]:
     """Split `last.pth:state_dict_ema`. The part is empty if none is named."""
     file, _, part = str(weights).rpartition(":")
     return (Path(file), part) if not weights.is_file() and Path(file).is_file() else (weights, "")
+
+
+def stored_labels(weights: Path) -> list[str] | None:
+    """The names in a checkpoint's `class_to_idx`, as torchvision's ImageFolder gives it."""
+    file, _ = file_and_part(weights)
+    content = {} if file.suffix.lower() == ".safetensors" else _read(file)
+    mapping = content.get("class_to_idx") if isinstance(content, Mapping) else None
+    return names_in_order(mapping) if mapping else None
 
 
 def load_weights(model: nn.Module, name: str, weights: Path) -> None:
@@ -48,6 +57,10 @@ def load_weights(model: nn.Module, name: str, weights: Path) -> None:
     _check_shapes(state, wanted, getattr(model, "num_classes", None), misfit)
     with refusing(misfit, RuntimeError):
         model.load_state_dict(state)
+    # Some models cache what they derive from their weights, until they are next put in training mode.
+    if not isinstance(model, torch.fx.GraphModule):
+        was_training = model.training
+        model.train().train(was_training)
 
 
 def _read(file: Path) -> object:

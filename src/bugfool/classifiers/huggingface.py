@@ -10,13 +10,14 @@ import torch
 from torch import Tensor, nn
 
 from bugfool.classifiers.adapters import Adapter
-from bugfool.classifiers.base import ImageClassifier, SoundClassifier
+from bugfool.classifiers.base import ImageClassifier, SoundClassifier, reframed
 from bugfool.classifiers.kinds import extra
 from bugfool.classifiers.logits import multi_label
 from bugfool.classifiers.naming import ModelOptions
 from bugfool.classifiers.processors import Measured
 from bugfool.core.device import seeded
 from bugfool.core.errors import InputError, refusing
+from bugfool.core.framing import Framing
 
 
 class _Pictures(Adapter):
@@ -43,7 +44,7 @@ class _Waveforms(Adapter):
 
 def picture_classifier(source: str, options: ModelOptions, device: torch.device) -> ImageClassifier:
     name = _name(source)
-    options.allow_only(name, "labels", "size", "mean", "std", "crop")
+    options.allow_only(name, "labels", "size", "mean", "std", "crop", "resample")
     model, processor = _load(source, "AutoModelForImageClassification", "AutoImageProcessor", device)
     channels = getattr(model.config, "num_channels", 3)
     with refusing(f"the processor of {name} fails on a picture", Exception):
@@ -56,7 +57,8 @@ def picture_classifier(source: str, options: ModelOptions, device: torch.device)
         raise InputError(
             f"the processor of {name} does not resize and crop to one size: state --input-size and --crop"
         )
-    own |= options.stated("labels", "size", "mean", "std", "crop")
+    own["crop"] = reframed(own.get("crop", Framing(filter="bilinear")), options.crop, options.resample)
+    own |= options.stated("labels", "size", "mean", "std")
     module = _Pictures(model, measured.order)
     classifier = ImageClassifier(module, name=name, channels=channels, tune=True, **own)
     classifier.capturable = False  # these models decide much in Python

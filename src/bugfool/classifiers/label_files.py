@@ -6,6 +6,7 @@ import json
 import re
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence, Set
+from itertools import permutations, zip_longest
 from numbers import Integral
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,8 @@ _INDEX = re.compile(r"-?\d+(\.0+)?([eE]\+0\d)?")
 _SYNSET = re.compile(r"^n\d{4,}[\s,;:|]+(?=\S)")
 _INDEX_FIRST = re.compile(r"(?P<index>\d+)(\s*[:=]\s*|\s+-\s+|[.)]?\s+)(?P<name>.*[^\W\d].*)")
 _INDEX_LAST = re.compile(r"(?=.*[^\W\d])(?P<name>.+?)(\s*[:=]\s*|\s+-\s+|\s+)(?P<index>\d+),?")
+_NOT_A_NAME = re.compile(r"[-+.,\deE%]*\d%?|n\d{4,}")
+_NAME_HEADING = re.compile(r"name$|^label$|^class$", re.IGNORECASE)
 _WAY_OUT = "give the names as a JSON list, in class order"
 
 
@@ -49,7 +52,7 @@ def read_labels(path: Path) -> list[str]:
             with refusing(f"{path} is not valid JSON", ValueError):
                 return _from_collection(json.loads(text, object_pairs_hook=_without_repeats), str(path))
         lines = [_SYNSET.sub("", line.strip()) for line in text.split("\n")]
-        readings = _index_columns(lines) or _indices_beside_names(lines)
+        readings = _index_columns(lines, str(path)) or _indices_beside_names(lines)
     if readings:
         return _ordered(readings, str(path))
     names = [_unquoted(line) for line in lines]
@@ -75,24 +78,47 @@ def _from_collection(content: Any, where: str) -> list[str]:
         return [_name(name, where) for name in content]
     if isinstance(content.get("id2label"), Mapping):
         return _ordered([list(content["id2label"].items())], where)
-    if isinstance(content.get("label2id"), Mapping):
-        return _ordered([[(index, name) for name, index in content["label2id"].items()]], where)
+    if isinstance(by_name := content.get("label2id", content.get("class_to_idx")), Mapping):
+        return _ordered([[(index, name) for name, index in by_name.items()]], where)
     return _ordered([list(content.items()), [(index, name) for name, index in content.items()]], where)
 
 
-def _index_columns(lines: list[str]) -> list[_Numbered]:
+def _index_columns(lines: list[str], where: str) -> list[_Numbered]:
     """A reading for each column of a table that could be the index.
 
     Lines with no number are headers or comments: a class lost that way fails the count.
     """
     for delimiter in "\t;,|":
         table = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-        rows = [cells for row in table if (cells := [cell.strip() for cell in row if cell.strip()])]
-        numbered = [row for row in rows if len(row) > 1 and any(map(_is_index, row))]
-        if len(numbered) > len(rows) / 2:
+        rows = [cells for row in table if any(cells := [cell.strip() for cell in row])]
+        numbered = [row for row in rows if sum(map(bool, row)) > 1 and any(map(_is_index, row))]
+        if len(numbered) <= len(rows) / 2:
+            continue
+        if delimiter == "," and len(set(map(len, numbered))) > 1:  # commas between synonyms, unquoted
+            numbered = [[cell for cell in row if cell] for row in numbered]
             columns = [*range(min(map(len, numbered))), -1]
             return [[(row[at], ", ".join(row[:at] + row[at:][1:])) for row in numbered] for at in columns]
+        header = next((row for row in reversed(rows[: rows.index(numbered[0])]) if len(row) > 1), [])
+        return _table_readings(list(zip_longest(*numbered, fillvalue="")), header, where)
     return []
+
+
+def _table_readings(columns: list[tuple[str, ...]], header: list[str], where: str) -> list[_Numbered]:
+    """One column holds the names. Any other, such as a count or a category, is no part of them."""
+    texts = [
+        n for n, cells in enumerate(columns) if all(cells) and not all(map(_NOT_A_NAME.fullmatch, cells))
+    ]
+    headed = [n for n in texts if n < len(header) and _NAME_HEADING.search(header[n])]
+    names = [n for n in headed or texts if len(set(columns[n])) == len(columns[n])] or headed or texts
+    if len(names) > 1:
+        raise InputError(
+            f"{where}: more than one column could hold the names; head one 'name', or {_WAY_OUT}"
+        )
+    filled = [n for n, cells in enumerate(columns) if all(cells)]
+    pairs = permutations(filled, 2)
+    return [list(zip(columns[i], columns[n], strict=True)) for i, n in pairs if n in (names or filled)] or [
+        []
+    ]
 
 
 def _indices_beside_names(lines: list[str]) -> list[_Numbered]:

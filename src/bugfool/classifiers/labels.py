@@ -10,6 +10,7 @@ from bugfool.classifiers.label_files import Labels, names_in_order
 from bugfool.core.errors import InputError
 
 _LISTED = 8
+_SHORT = 24
 
 
 def class_names(labels: Labels, count: int) -> list[str]:
@@ -26,8 +27,8 @@ def class_names(labels: Labels, count: int) -> list[str]:
 
 
 def short_name(label: str) -> str:
-    """'tabby' for 'tabby, tabby cat'."""
-    return label.split(",")[0]
+    """The first synonym of a long name. A short one stays whole: "limit, 30" is not "limit, 50"."""
+    return label if len(label) <= _SHORT else label.split(",")[0]
 
 
 def find_class(labels: Sequence[str], wanted: int | str) -> int:

@@ -52,6 +52,7 @@ class LogitReader:
                 raise InputError(
                     f"{name} is not deterministic: one input gets different scores (is dropout left on?)"
                 )
+        self.probe, self.probe_logits = probe[:1].cpu(), first.cpu()
 
     def __call__(self, model: Model, inputs: Tensor) -> Tensor:
         return self.batches.run(partial(self._read, model), inputs)
@@ -144,6 +145,13 @@ def multi_label(name: str) -> InputError:
     return InputError(
         f"{name} gives multi-label scores (sigmoids), whose classes do not compete: "
         "return only the score of the label to attack"
+    )
+
+
+def training_mode(name: str) -> InputError:
+    return InputError(
+        f"{name} was saved in training mode, so its batch norm ignores what it learnt: "
+        "call .eval() on the model, and export it again"
     )
 
 

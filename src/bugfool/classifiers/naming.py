@@ -12,6 +12,7 @@ from bugfool.classifiers.base import Classifier, ImageClassifier, SoundClassifie
 from bugfool.classifiers.label_files import names_in_order
 from bugfool.classifiers.queries import Function
 from bugfool.core.errors import InputError, refusing
+from bugfool.core.names import FilterName
 from bugfool.core.settings import Settings
 
 
@@ -25,6 +26,7 @@ class ModelOptions(Settings):
     mean: float | tuple[float, ...] | None = None
     std: float | tuple[float, ...] | None = None
     crop: float | Literal["none"] | None = None
+    resample: FilterName | None = None
     channels: int | None = None
     samples: PositiveInt | None = None
     rate: PositiveInt | None = None
@@ -38,12 +40,12 @@ class ModelOptions(Settings):
 
 
 Kind = TypeVar("Kind", ImageClassifier, SoundClassifier)
-_PICTURE_OPTIONS = ("size", "mean", "std", "channels", "crop")
+PICTURE_OPTIONS = ("size", "mean", "std", "channels", "crop", "resample")
 
 
 def options_of(kind: type) -> tuple[str, ...]:
     """Those that describe any model of this kind."""
-    return ("labels", "samples", "rate") if kind is SoundClassifier else ("labels", *_PICTURE_OPTIONS)
+    return ("labels", "samples", "rate") if kind is SoundClassifier else ("labels", *PICTURE_OPTIONS)
 
 
 def timm_classifier(name: str, options: ModelOptions, device: torch.device) -> ImageClassifier:
@@ -51,14 +53,16 @@ def timm_classifier(name: str, options: ModelOptions, device: torch.device) -> I
 
     labels = None if options.labels is None else names_in_order(options.labels)
     if options.weights:
-        options.allow_only(name, "weights", "classes", "labels", *_PICTURE_OPTIONS)
+        options.allow_only(name, "weights", "classes", "labels", *PICTURE_OPTIONS)
         classes = options.classes or (len(labels) if labels else None)
         model = timm_models.with_own_weights(name, options.weights, classes, options.channels or 3)
     else:
-        options.allow_only(f"{name} without weights of your own", "labels", "size", "mean", "std", "crop")
+        options.allow_only(
+            f"{name} without weights of your own", "labels", "size", "mean", "std", "crop", "resample"
+        )
         model = timm_models.pretrained(name)
         labels = labels or timm_models.imagenet_labels(model)
-    return timm_models.as_classifier(model.to(device), name, labels, **options.stated(*_PICTURE_OPTIONS))
+    return timm_models.as_classifier(model.to(device), name, labels, **options.stated(*PICTURE_OPTIONS))
 
 
 def own_classifier(name: str, options: ModelOptions, device: torch.device, kind: type[Kind]) -> Kind:

@@ -10,12 +10,16 @@ from bugfool.classifiers.base import ImageClassifier
 from bugfool.classifiers.batches import ANY_BATCH, Batches
 from bugfool.classifiers.declared import declared
 from bugfool.classifiers.kinds import extra
+from bugfool.classifiers.label_files import names_in_order
+from bugfool.classifiers.logits import training_mode
 from bugfool.classifiers.naming import Kind, ModelOptions, options_of
 from bugfool.core.errors import InputError, refusing
 
 _TYPES = {"tensor(float)": "float32", "tensor(float16)": "float16", "tensor(double)": "float64"}
 _BYTES = "tensor(uint8)"
 _SCORES = ("logits", "scores", "probabilities", "probs")
+_CUDA = "CUDAExecutionProvider"
+_TRAINING_MODE = b"\x0a\x0dtraining_mode\x18\x01"  # BatchNormalization's attribute, set to 1, in protobuf
 _ONLY_FATAL = 4  # errors are raised as well as logged
 
 
@@ -24,7 +28,7 @@ def onnx_classifier(file: Path, options: ModelOptions, device: torch.device, kin
     session = _session(file, device)
     if len(inputs := session.get_inputs()) != 1:
         raise InputError(f"{file.name} must take one input, not {[each.name for each in inputs]}")
-    (entry,), output = inputs, _output(session, file.name)
+    (entry,), output = inputs, _output(session, file.name, options)
     shape = [side if isinstance(side, int) and side > 0 else None for side in entry.shape]
     layout = declared(file.name, shape, options, kind)
     takes_bytes = entry.type == _BYTES and kind is ImageClassifier
@@ -39,7 +43,15 @@ def onnx_classifier(file: Path, options: ModelOptions, device: torch.device, kin
         return session.run([output], {entry.name: batch})[0]
 
     batches = Batches(shape[0], shape[0]) if shape[0] else ANY_BATCH
-    return kind(answer, name=file.name, classes=options.classes, batches=batches, **layout.options)
+    classifier = kind(answer, name=file.name, classes=options.classes, batches=batches, **layout.options)
+    classifier.source_file = file
+    return classifier
+
+
+def provider_for(device: torch.device) -> str | None:
+    """The name of onnxruntime's provider for this accelerator, if it has one."""
+    available = extra("onnxruntime", "onnx").get_available_providers()
+    return _CUDA if device.type == "cuda" and _CUDA in available else None
 
 
 def _session(file: Path, device: torch.device) -> Any:
@@ -49,17 +61,33 @@ def _session(file: Path, device: torch.device) -> Any:
     # Between queries, its waiting threads would take the cores from torch.
     settings.add_session_config_entry("session.intra_op.allow_spinning", "0")
     providers: list[Any] = ["CPUExecutionProvider"]
-    if device.type == "cuda" and "CUDAExecutionProvider" in runtime.get_available_providers():
-        providers.insert(0, ("CUDAExecutionProvider", {"device_id": device.index or 0, "use_tf32": 0}))
+    if provider := provider_for(device):
+        providers.insert(0, (provider, {"device_id": device.index or 0, "use_tf32": 0}))
     with refusing(f"cannot read {file} as an ONNX model", Exception):
-        return runtime.InferenceSession(str(file), settings, providers=providers)
+        if _TRAINING_MODE in file.read_bytes():
+            raise training_mode(file.name)
+        session = runtime.InferenceSession(str(file), settings, providers=providers)
+    if provider and provider not in session.get_providers():  # it falls back without a word
+        raise InputError(
+            "onnxruntime cannot start CUDA, perhaps for lack of its libraries: give --device cpu"
+        )
+    return session
 
 
-def _output(session: Any, name: str) -> str:
-    """The scores: by their name, or else the first output of real numbers, or else the first."""
+def _output(session: Any, name: str, options: ModelOptions) -> str:
+    """The scores: the one output of real numbers that fits the classes, or else has the name of scores."""
     outputs = session.get_outputs()
     real = [each for each in outputs if "float" in each.type or "double" in each.type]
-    chosen = ([each for each in real if each.name.lower() in _SCORES] or real or outputs)[0]
+    count = options.classes or (options.labels and len(names_in_order(options.labels)))
+    fitting = [each for each in real if [side for side in each.shape[1:] if side != 1] == [count]] or real
+    named = [each for each in fitting if each.name.lower() in _SCORES]
+    if len(fitting) > 1 and not named:
+        listed = ", ".join(f"{each.name} {each.shape}" for each in fitting)
+        raise InputError(
+            f"{name} has several outputs that could be its scores ({listed}): give --labels or --classes, "
+            "or export it with that output named logits"
+        )
+    chosen = (named or fitting or outputs)[0]
     if real and any(each.type == "tensor(int64)" and each.shape == chosen.shape for each in outputs):
         raise InputError(
             f"{name} returns sorted scores beside their classes: pair them in a module:function, as mappings"

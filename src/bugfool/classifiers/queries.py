@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from bugfool.classifiers.answers import Answers
 from bugfool.classifiers.batches import ANY_BATCH, AT_LEAST_TWO, ONLY_ONE, Batches
 from bugfool.classifiers.logits import LEAST_PROBABILITY, Model, multi_label
-from bugfool.core.errors import InputError, ModelStopped, one_line
+from bugfool.core.errors import InputError, ModelStopped, described
 
 Function = Callable[[np.ndarray], Any]
 
@@ -51,11 +51,14 @@ class QueryReader:
             shape = tuple(probes.shape[1:])
             raise InputError(f"{name} fails on an input of shape {shape}: it {cause}") from error
         self.classes = max(2, len(seen[0]))
-        self.probabilities = _in_unit_range(seen)
+        # Jitter can push a probability below 0, but not as far as the largest is above it.
+        signed = any(np.nanmin(row) < -abs(np.nanmax(row)) / 4 for row in seen)
+        self.probabilities = _in_unit_range(seen) and not signed
         if self.probabilities and len(seen[0]) > 1 and not all(map(_compete, seen)):
             raise InputError(f"{multi_label(name)}; if they do compete, return their logarithms")
         if not names and not self.probabilities and all(len(r) == 1 and r[0].is_integer() for r in seen):
             raise InputError(f"{name} seems to return a label alone: give labels or classes")
+        self.probe, self.probe_logits = probes[:1].cpu(), self._logits(seen[0][None])
 
     def __call__(self, model: Model, inputs: Tensor) -> Tensor:
         return self.batches.run(partial(self._read, model), inputs).to(inputs.device)
@@ -73,6 +76,9 @@ class QueryReader:
                 f"{self.name} returned a score outside [0, 1], after scores that were read as "
                 "probabilities: return probabilities, or a logit for every class"
             )
+        return self._logits(rows)
+
+    def _logits(self, rows: np.ndarray) -> Tensor:
         if rows.shape[1] == 1:  # a lone score speaks for class 1, against class 0
             rows = np.hstack([1 - rows if self.probabilities else np.zeros_like(rows), rows])
         logits = _log_probabilities(rows) if self.probabilities else _filled(rows)
@@ -83,11 +89,11 @@ class QueryReader:
         try:
             answer = model(inputs)
         except Exception as error:
-            raise ModelStopped(f"{self.name} raised {_described(error)}") from error
+            raise ModelStopped(f"{self.name} raised {described(error)}") from error
         try:
             return self.answers.rows(answer, len(inputs))
         except Exception as error:  # converting a foreign array runs its code
-            raise ModelStopped(f"{self.name} gave a malformed answer ({_described(error)})") from error
+            raise ModelStopped(f"{self.name} gave a malformed answer ({described(error)})") from error
 
     def _learn_batches(self, model: Model, probes: Tensor) -> list[np.ndarray]:
         """The rows that it saw. The first input is asked twice: in company, and alone."""
@@ -110,11 +116,6 @@ class QueryReader:
             )
         self.batches = ONLY_ONE
         return [alone]
-
-
-def _described(error: Exception) -> str:
-    kind, text = type(error).__name__, one_line(error)
-    return kind if text == kind else f"{kind}: {text}"
 
 
 def _alike(row: np.ndarray, other: np.ndarray) -> bool:

@@ -2,16 +2,17 @@
 
 from collections import Counter
 from pathlib import Path
+from typing import Any
 
 import timm
 import torch
 from timm.data import ImageNetInfo, infer_imagenet_subset
 
-from bugfool.classifiers.base import ImageClassifier
+from bugfool.classifiers.base import ImageClassifier, reframed
 from bugfool.classifiers.checkpoints import load_weights
 from bugfool.classifiers.labels import Labels
 from bugfool.core.device import seeded
-from bugfool.core.errors import refusing
+from bugfool.core.errors import InputError, refusing
 from bugfool.core.framing import Framing
 
 
@@ -48,15 +49,18 @@ def imagenet_labels(model: torch.nn.Module) -> list[str] | None:
     ]
 
 
-def as_classifier(model: torch.nn.Module, name: str, labels: Labels, **stated: object) -> ImageClassifier:
+def as_classifier(model: torch.nn.Module, name: str, labels: Labels, **stated: Any) -> ImageClassifier:
     """Wrap a timm model, with its own input size, crop and normalisation unless others are `stated`."""
     config: dict = model.pretrained_cfg  # type: ignore[assignment]
     options = {"size": tuple(config["input_size"][1:]), "mean": config["mean"], "std": config["std"]}
-    squash = config.get("crop_mode", "center") != "center"
-    options["crop"] = Framing(
-        min(1.0, config.get("crop_pct", 0.875)), squash, config.get("interpolation", "bicubic")
-    )
-    return ImageClassifier(model, labels=labels, name=name, tune=True, **(options | stated))  # type: ignore[arg-type]
+    mode = config.get("crop_mode", "center")
+    if mode == "border" and "crop" not in stated:
+        raise InputError(
+            f"{name} pads a picture to its input, which bugfool cannot: pad yours, and give --crop none"
+        )
+    own = Framing(config.get("crop_pct", 0.875), mode != "center", config.get("interpolation", "bicubic"))
+    options |= stated | {"crop": reframed(own, stated.get("crop"), None)}
+    return ImageClassifier(model, labels=labels, name=name, tune=True, **options)
 
 
 def published_classifier(name: str, device: torch.device, file: Path | None = None) -> ImageClassifier:

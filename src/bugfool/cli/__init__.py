@@ -7,8 +7,9 @@ import sys
 import typer
 
 from bugfool.cli import apply, attack, attack_audio, audit, harden, print_patch, train, verify
+from bugfool.cli.reporting import EXIT_STATUS
 from bugfool.cli.signals import sigterm_as_ctrl_c
-from bugfool.core.errors import InputError
+from bugfool.core.errors import InputError, ModelStopped
 
 app = typer.Typer(
     help="Test a classifier against adversarial examples that hide in plain sight.",
@@ -38,6 +39,9 @@ def main() -> None:
     try:
         with sigterm_as_ctrl_c():
             app()
+    except ModelStopped as error:
+        print(f"stopped: {error}", file=sys.stderr)
+        sys.exit(EXIT_STATUS["stopped"])
     except InputError as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(2)

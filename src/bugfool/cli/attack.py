@@ -16,6 +16,7 @@ def attack(
     out: options.Out,
     target: options.Target = None,
     untargeted: options.Untargeted = False,
+    label: options.Label = None,
     model: options.PictureModel = DEFAULT_MODEL,
     size: Annotated[
         str | None,
@@ -64,6 +65,7 @@ def attack(
     mean: options.Mean = None,
     std: options.Std = None,
     crop: options.Crop = None,
+    resample: options.Resample = None,
     channels: options.Channels = None,
 ) -> None:
     """Find moths, or other patches, that make a classifier misread a picture."""
@@ -75,7 +77,15 @@ def attack(
     if image.is_dir() and image.resolve().is_relative_to(out.resolve()):
         raise InputError(f"the pictures are inside {out}, where the results would go; choose another folder")
     stated = options.picture_model(
-        input_size, mean, std, weights=weights, classes=classes, labels=labels, channels=channels, crop=crop
+        input_size,
+        mean,
+        std,
+        weights=weights,
+        classes=classes,
+        labels=labels,
+        channels=channels,
+        crop=crop,
+        resample=resample,
     )
 
     from bugfool import api
@@ -88,7 +98,8 @@ def attack(
                 "size": size,
                 "placement": placement,
                 "method": method,
-                "guide": guide,
+                "guide": guide and api.load_image_classifier(guide, device=device),
+                "label": label,
                 "defence": defence,
             }
             settings: dict[str, Any] = {
@@ -119,7 +130,7 @@ def _smallest_status(rows: list[dict]) -> int:
 
 
 def _folder_status(rows: list[dict]) -> int:
-    statuses = {row["status"].replace("unreadable", "unsolved") for row in rows}
+    statuses = {"unsolved" if row["status"] in ("unreadable", "failed") else row["status"] for row in rows}
     return next(
         EXIT_STATUS[s]
         for s in ("interrupted", "stopped", "unsolved", "solved", "already_target")

@@ -14,6 +14,7 @@ def attack_audio(
     out: options.Out,
     target: options.Target = None,
     untargeted: options.Untargeted = False,
+    label: options.Label = None,
     model: options.SoundModel = None,
     disguise: Annotated[
         Path | None,
@@ -49,6 +50,7 @@ def attack_audio(
                 classifier,
                 clip,
                 target,
+                label=label,
                 disguise=disguise,
                 snr=snr,
                 method=method,

@@ -48,6 +48,7 @@ def audit(
     mean: options.Mean = None,
     std: options.Std = None,
     crop: options.Crop = None,
+    resample: options.Resample = None,
     channels: options.Channels = None,
     samples: options.Samples = None,
     rate: options.Rate = None,
@@ -55,7 +56,9 @@ def audit(
     """Measure what share of a labelled folder of pictures or clips a harmless-looking thing can fool."""
     gate = 0.0 if fail_under is None else _accuracy(fail_under)
     others = {"weights": weights, "classes": classes, "labels": labels, "crop": crop, "channels": channels}
-    stated = options.picture_model(input_size, mean, std, samples=samples, rate=rate, **others)
+    stated = options.picture_model(
+        input_size, mean, std, resample=resample, samples=samples, rate=rate, **others
+    )
 
     from bugfool import api
     from bugfool.api.listing import holds_sound
@@ -83,6 +86,9 @@ def audit(
         )
     list_left_out(found.left_out)
     print(f"{found.summary()}\nreport: {out / 'report.html'}")
+    if fail_under is not None and found.inconclusive:
+        print("failed: the audit is inconclusive")
+        raise Exit(GATE_FAILED)
     if found.worst.attacked_accuracy < gate:
         print(f"failed: {found.worst.attacked_accuracy:.1%} at {found.worst.label} is under {gate:.1%}")
         raise Exit(GATE_FAILED)

@@ -35,11 +35,20 @@ def harden(
     mean: options.Mean = None,
     std: options.Std = None,
     crop: options.Crop = None,
+    resample: options.Resample = None,
     channels: options.Channels = None,
 ) -> None:
     """Fine-tune a copy of a torch model against moths, and audit it before and after."""
     stated = options.picture_model(
-        input_size, mean, std, weights=weights, classes=classes, labels=labels, channels=channels, crop=crop
+        input_size,
+        mean,
+        std,
+        weights=weights,
+        classes=classes,
+        labels=labels,
+        channels=channels,
+        crop=crop,
+        resample=resample,
     )
 
     from bugfool import api

@@ -7,11 +7,15 @@ from typing import Annotated, Any, Literal
 from typer import Argument, Option
 
 from bugfool.core.errors import InputError, refusing
-from bugfool.core.names import DefenceName
+from bugfool.core.names import DefenceName, FilterName
 
 Out = Annotated[Path, Option(metavar="DIR", help="A new or empty folder for the result.")]
 Target = Annotated[str | None, Option(metavar="LABEL", help="A class name, or a 0-based index.")]
-Untargeted = Annotated[bool, Option("--untargeted", help="Aim for any class but the clean one.")]
+Untargeted = Annotated[bool, Option("--untargeted", help="Aim for any class but the clean one, or --label.")]
+Label = Annotated[
+    str | None,
+    Option("--label", metavar="LABEL", help="The true class, which an untargeted attack must leave."),
+]
 Examples = Annotated[int, Option(help="How many distinct examples to find.")]
 Conditions = Annotated[
     Literal["exact", "digital", "physical"],
@@ -63,6 +67,9 @@ Crop = Annotated[
         metavar="SHARE",
         help="The middle part that the model gets, as 0.875; none squashes. Default: the model's, or none.",
     ),
+]
+Resample = Annotated[
+    FilterName | None, Option(help="The filter that resizes a picture. Default: the model's, or bilinear.")
 ]
 Channels = Annotated[int | None, Option(help="1 for a greyscale model.")]
 Samples = Annotated[int | None, Option(help="The length of a waveform model's input. Default: 16000.")]

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from bugfool.cli.signals import postponing_signals
-from bugfool.core.errors import InputError
+from bugfool.core.errors import InputError, ModelStopped
 
 if TYPE_CHECKING:
     from bugfool.api.saving import Output
@@ -82,5 +82,7 @@ def save_each(attempts: Iterable[tuple[str, "Result | InputError"]], output: "Ou
         if output.parts:
             print(f"summary: {output.folder / SUMMARY}")
     if not output.parts:
-        raise InputError("none of the pictures could be read")
+        last = output.rows[-1]
+        kind = ModelStopped if last["status"] == "stopped" else InputError
+        raise kind(f"no picture could be attacked; {last['name']}: {last['error']}")
     return output.rows

@@ -2,6 +2,7 @@
 
 import io
 import signal
+import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -64,6 +65,9 @@ def resumable(
         if terminated:
             raise SystemExit(128 + signal.SIGTERM)
 
+    if threading.current_thread() is not threading.main_thread():  # which alone gets signals
+        yield save_if_due
+        return
     previous = signal.signal(signal.SIGTERM, lambda number, _: signals.append(number))
     try:
         yield save_if_due

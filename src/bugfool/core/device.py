@@ -1,5 +1,6 @@
 """Where the work runs, in which precision, and from which seed."""
 
+import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,7 +8,7 @@ from typing import Any
 
 import torch
 
-from bugfool.core.errors import refusing
+from bugfool.core.errors import InputError, one_line
 
 # torch 2.9 warns of a switch that `exact_convolutions` has to set.
 warnings.filterwarnings("ignore", "Please use the new API settings to control TF32")
@@ -16,8 +17,21 @@ warnings.filterwarnings("ignore", "Please use the new API settings to control TF
 def choose_device(name: str | None = None) -> torch.device:
     """The named device, or CUDA if there is one."""
     name = name or ("cuda" if torch.cuda.is_available() else "cpu")
-    with refusing(f"cannot use device {name!r}", RuntimeError, AssertionError, ImportError):
-        return torch.zeros(1, device=name).device
+    try:
+        return torch.ones(1, device=name).add_(1).device  # a kernel, which a build may lack for this GPU
+    except (RuntimeError, AssertionError, ImportError) as error:
+        raise InputError(f"cannot use device {name!r}: {_cause(name, one_line(error))}") from error
+
+
+def _cause(name: str, message: str) -> str:
+    build, advice = torch.version.cuda, "install another build of torch, as docs/cluster.md shows"
+    if name.startswith("cuda") and not build:
+        return f"this torch was built without CUDA; {advice}"
+    if re.search("driver.*(too old|insufficient)", message):
+        return f"this torch is built for CUDA {build}, which needs a newer driver; update that, or {advice}"
+    if "no kernel image" in message:
+        return f"this torch, built for CUDA {build}, has no kernels for this GPU; {advice}"
+    return message
 
 
 def fastest_precision(device: torch.device) -> torch.dtype:

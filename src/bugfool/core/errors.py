@@ -32,3 +32,19 @@ def one_line(error: Exception) -> str:
     if isinstance(error, OSError) and error.strerror:
         return error.strerror
     return " ".join(str(error).split())[:300] or type(error).__name__
+
+
+@contextmanager
+def stopping(model: str, kind: type[Exception] = Exception) -> Iterator[None]:
+    """Turn what the `model` of this name raises into ModelStopped."""
+    try:
+        yield
+    except InputError:
+        raise
+    except kind as error:
+        raise ModelStopped(f"{model} raised {described(error)}") from error
+
+
+def described(error: Exception) -> str:
+    kind, text = type(error).__name__, one_line(error)
+    return kind if text == kind else f"{kind}: {text}"

@@ -2,23 +2,26 @@
 
 import re
 import warnings
+from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
 import torch
 from PIL import Image, ImageOps
-from pillow_heif import register_heif_opener
 from torch import Tensor
 from torch.nn import functional as F
 
 from bugfool.core.errors import InputError, refusing
 from bugfool.core.files import atomic_file
 
-register_heif_opener()
+_HEIC_SUFFIXES = {".heic", ".heif", ".hif"}
+if _READS_HEIC := bool(find_spec("pillow_heif")):  # an extra, because its wheel is under the GPL
+    import_module("pillow_heif").register_heif_opener()
 
 # Pillow knows these formats too, but cannot decode them by itself.
 _NOT_PICTURES = {"BUFR", "EPS", "GRIB", "HDF5", "IPTC", "MPEG", "PALM", "PDF", "WMF"}
-PICTURE_SUFFIXES = {
+PICTURE_SUFFIXES = _HEIC_SUFFIXES | {
     suffix for suffix, kind in Image.registered_extensions().items() if kind.upper() not in _NOT_PICTURES
 }
 MAX_PIXELS = 110_000_000
@@ -26,6 +29,10 @@ MAX_PIXELS = 110_000_000
 
 def open_picture(source: Path) -> Image.Image:
     """The picture upright and 8-bit: RGBA if it has transparency, else RGB."""
+    if source.suffix.lower() in _HEIC_SUFFIXES and not _READS_HEIC:
+        raise InputError(
+            f'{source} is HEIC, which needs an extra: run pip install ".[heic]" in your clone of bugfool'
+        )
     unreadable = (OSError, EOFError, RuntimeError, SyntaxError, ValueError, Image.DecompressionBombError)
     with refusing(f"cannot read {source} as a picture", *unreadable), warnings.catch_warnings():
         warnings.simplefilter("ignore", Image.DecompressionBombWarning)

@@ -12,7 +12,10 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 def write_table(path: Path, table: pd.DataFrame) -> None:
     """Write a CSV. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
     with atomic_file(path) as draft:
-        table.map(as_cell).to_csv(draft, index=False, lineterminator="\n")
+        cells = table.map(as_cell)
+        # The csv module quotes a carriage return only if lines end in one.
+        has_return = any("\r" in cell for cell in cells.to_numpy().flat if isinstance(cell, str))
+        cells.to_csv(draft, index=False, lineterminator="\r\n" if has_return else "\n")
 
 
 def as_cell(value: object) -> object:

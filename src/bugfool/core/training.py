@@ -19,6 +19,7 @@ def cosine_rate(rate: float, number: int, steps: int) -> float:
     return rate * min(1.0, (number + 1) / 20) * (1 + math.cos(math.pi * number / steps)) / 2
 
 
+@torch.enable_grad()
 def train(
     step: Callable[[int], dict[str, Tensor]],
     steps: int,

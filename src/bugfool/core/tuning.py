@@ -11,6 +11,7 @@ from torch.nn.utils.fusion import fuse_conv_bn_weights
 from torch.utils._pytree import tree_map_only
 
 from bugfool.core.device import exact_convolutions
+from bugfool.core.errors import ModelStopped
 from bugfool.core.pooling import BoxFiltering
 
 Outputs = TypeVar("Outputs")
@@ -42,7 +43,9 @@ def tuned_copy(module: nn.Module, probe: Tensor, precision: torch.dtype, run: Ru
         parameter.requires_grad_(False).data = parameter.data.clone(memory_format=torch.contiguous_format)
     best: nn.Module = nn.Sequential(_ChannelsFirst(), plain)
 
-    with suppress(RuntimeError):  # a module may have no gradient, or no kernel for a lower precision
+    with suppress(
+        RuntimeError, ModelStopped
+    ):  # a module may have no gradient, or no kernel for a lower precision
         expected = _response(best, probe, run)
         # Layout is checked in float32, where rounding cannot hide a wrong kernel.
         for candidate in _rearranged(plain, probe, run):

@@ -31,7 +31,9 @@ class Defended(ImageClassifier):
         self.inner, self.defence, self.size = inner, defence, size
         # A patch may be turned, and resampling spreads it by a pixel.
         reach = math.ceil((size + 1) * math.sqrt(2))
-        self.cleanser = PatchCleanser(inner.shape[1:], reach) if defence == "patchcleanser" else None
+        # Its authors mask with 0 after normalising. A model with no mean subtracts about a half itself.
+        fill = inner.mean if inner.mean.any() else 0.5
+        self.cleanser = PatchCleanser(inner.shape[1:], reach, fill) if defence == "patchcleanser" else None
 
     def __call__(self, inputs: Tensor) -> Tensor:
         self._counts["passes"] += len(inputs)
@@ -52,6 +54,9 @@ class Defended(ImageClassifier):
         twin.inner = self.inner.tuned
         twin.precision, twin._capturable = twin.inner.precision, False  # it may need the host
         return twin
+
+    def checksum(self) -> str | None:
+        return self.inner.checksum()
 
     def description(self) -> dict[str, Any]:
         return self.inner.description() | {"defence": self.defence, "defended_size": self.size}

@@ -12,18 +12,18 @@ from bugfool.core.errors import InputError
 Model = Callable[[Tensor], Tensor]
 
 _MASKS_ALONG_A_SIDE = 6
-_GREY = 0.5
 _VALUES_AT_ONCE = 16 * 3 * 224**2
 _MASKS_WITH_GRADIENT = 2
 _LEAST_LEAD = 2e-3  # more than rounding can change, and more than an example needs
 
 
 class PatchCleanser:
-    """For pictures of this height and width, against any square of `patch` pixels."""
+    """For pictures of this shape, against any square of `patch` pixels. Masks have the colour `fill`."""
 
-    def __init__(self, shape: tuple[int, ...], patch: int) -> None:
+    def __init__(self, shape: tuple[int, ...], patch: int, fill: Tensor | float = 0.5) -> None:
         if patch >= min(shape):
             raise InputError(f"PatchCleanser would mask {patch} px, the whole picture: choose a smaller size")
+        self.fill = fill
         rows, columns = (_covering(side, patch) for side in shape)
         self.masks = (rows[:, None, :, None] & columns[None, :, None, :]).flatten(0, 1)[:, None]
 
@@ -46,7 +46,7 @@ class PatchCleanser:
             return scores
         # A few masks give the mean's gradient with some noise, for a fraction of its memory.
         some = self.masks[torch.randint(count, (_MASKS_WITH_GRADIENT, len(pictures)))].to(pictures.device)
-        sample = model(pictures.where(~some, _GREY).flatten(0, 1)).log_softmax(dim=1)
+        sample = model(pictures.where(~some, self.fill).flatten(0, 1)).log_softmax(dim=1)
         sample = sample.unflatten(0, (_MASKS_WITH_GRADIENT, -1)).mean(dim=0)
         return scores + (sample - sample.detach())
 
@@ -89,7 +89,7 @@ class PatchCleanser:
         """Log-probabilities on the CPU, of each row's picture under its pair of masks."""
         batch, masks = max(1, _VALUES_AT_ONCE // pictures[0].numel()), self.masks.to(pictures.device)
         logits = [
-            model(pictures[these].where(~(masks[under[:, 0]] | masks[under[:, 1]]), _GREY)).cpu()
+            model(pictures[these].where(~(masks[under[:, 0]] | masks[under[:, 1]]), self.fill)).cpu()
             for these, under in zip(rows.split(batch), pairs.split(batch), strict=True)
         ]
         return torch.cat(logits).log_softmax(dim=1)

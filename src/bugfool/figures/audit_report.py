@@ -9,7 +9,7 @@ from matplotlib.ticker import PercentFormatter
 from PIL import Image
 
 from bugfool.auditing.record import FOOLED, SAFE, Audit
-from bugfool.classifiers.labels import short_name
+from bugfool.classifiers.base import preprocessing
 from bugfool.figures.pages import embedded, write_page
 from bugfool.figures.theme import ACCURACY_COLOURS, panels, theme
 
@@ -25,6 +25,7 @@ def write_audit_report(folder: Path, audit: Audit, table: pd.DataFrame) -> None:
         folder / "report.html",
         "audit.html.j2",
         audit=audit,
+        preprocessing=preprocessing(audit.model),
         chart=_chart(audit),
         weakest=_weakest(table[table["size"] == audit.worst.size]),
         gallery=_gallery(folder, audit, table[table.outcome.isin(FOOLED)]),
@@ -58,11 +59,11 @@ def _weakest(rows: pd.DataFrame) -> list[dict[str, Any]]:
     """The lowest accuracy first, and of equals the class that the attack cost the most."""
     classes = [
         {
-            "name": short_name(name),
+            "name": name,
             "inputs": len(own),
             "clean": (own.outcome != "wrong when clean").mean(),
             "attacked": own.outcome.isin(SAFE).mean(),
-            "read_as": "".join(short_name(label) for label in own.read_as.mode()[:1]),
+            "read_as": "".join(own.read_as.mode()[:1]),
             "fooled": own.outcome.isin(FOOLED).sum(),
         }
         for name, own in rows.groupby("class")
@@ -79,8 +80,7 @@ def _gallery(folder: Path, audit: Audit, fooled: pd.DataFrame) -> list[dict[str,
         {
             **row,
             "size": labels[row["size"]],
-            "truth": short_name(row["class"]),
-            "read_as": short_name(row["read_as"]),
+            "truth": row["class"],
             "natural": None if pd.isna(row["natural"]) else bool(row["natural"]),
             "source": _embedded(folder / row["example"]),
         }

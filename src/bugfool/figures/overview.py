@@ -1,5 +1,6 @@
 """The one picture that sums up a user's run."""
 
+import textwrap
 from pathlib import Path
 
 from bugfool.attack.mix import Mix
@@ -29,5 +30,7 @@ def write_overview(path: Path, result: Result) -> None:
                 )
             else:
                 say(row[2], "no patch")
-        figure.suptitle(f"{result.record.model['name']}\n{result.record.summary()}", fontsize=8)
+        figure.suptitle(
+            f"{result.record.model['name']}\n{textwrap.fill(result.record.summary(), 140)}", fontsize=8
+        )
         figure.savefig(path)

@@ -23,9 +23,11 @@ def song_length(classifier: SoundClassifier) -> int:
     return min(classifier.shape[0] * 7 // 8, classifier.rate)
 
 
-def song_task(classifier: SoundClassifier, clips: Tensor, target: int | None, conditions: str) -> Task:
+def song_task(
+    classifier: SoundClassifier, clips: Tensor, target: int | None, conditions: str, label: int | None = None
+) -> Task:
     overlay = Mix(clips, song_length(classifier), classifier.rate)
-    return Task.of(classifier, overlay, target, sound_conditions(classifier.rate), conditions)
+    return Task.of(classifier, overlay, target, sound_conditions(classifier.rate), conditions, label)
 
 
 def song_norm(task: Task, snr: float) -> float:

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
+from bugfool.core.errors import InputError
 from bugfool.core.files import ASSETS, sha256
 
 _SOURCES = Path(__file__).parents[2]
@@ -30,8 +31,17 @@ def fingerprint(script: Path) -> str:
 
 
 def _source_of(module: str) -> Path | None:
-    path = _SOURCES / f"{module.replace('.', '/')}.py"
-    return path if module.startswith("bugfool.") and path.exists() else None
+    stem = _SOURCES / module.replace(".", "/")
+    paths = [stem.with_suffix(".py"), stem / "__init__.py"] if module.partition(".")[0] == "bugfool" else []
+    return next(filter(Path.exists, paths), None)
+
+
+def _everything_in(source: Path) -> set[Symbol]:
+    """A module or a package that is imported whole may be used in any way."""
+    paths = source.parent.rglob("*.py") if source.name == "__init__.py" else [source]
+    return {
+        (path, name) for path in paths for name in (*_Module.at(path).statements, *_Module.at(path).imports)
+    }
 
 
 class _Module:
@@ -45,7 +55,7 @@ class _Module:
     def __init__(self, path: Path) -> None:
         self.path = path
         tree = ast.parse(path.read_bytes())
-        self.imports = dict(_imported_names(tree))
+        self.imports = dict(_imported_names(tree, path))
         self.statements: dict[str, list[ast.stmt]] = defaultdict(list)
         for statement in _Essence().visit(tree).body:
             for name in _bound_by(statement):
@@ -58,7 +68,7 @@ class _Module:
         if origin := self.imports.get(name):
             module, _, member = origin.rpartition(".")
             if whole := _source_of(origin):
-                used |= {(whole, each) for each in _Module.at(whole).statements}
+                used |= _everything_in(whole)
             elif not (path := _source_of(module)):
                 text += [name, origin]
             elif module not in _DECIDE_NO_RESULT:
@@ -76,11 +86,19 @@ def _assets() -> set[str]:
     return {path.name for path in ASSETS.iterdir()}
 
 
-def _imported_names(tree: ast.Module) -> Iterator[tuple[str, str]]:
+def _imported_names(tree: ast.Module, path: Path) -> Iterator[tuple[str, str]]:
+    """Each name that an import binds, and what it stands for."""
     for node in ast.walk(tree):
-        if isinstance(node, ast.Import | ast.ImportFrom):
-            prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
-            yield from ((alias.asname or alias.name, prefix + alias.name) for alias in node.names)
+        if isinstance(node, ast.Import):
+            for alias in node.names:
+                package = alias.name.partition(".")[0]  # all that `import a.b` binds
+                yield (alias.asname, alias.name) if alias.asname else (package, package)
+        elif isinstance(node, ast.ImportFrom):
+            if node.level or node.names[0].name == "*":
+                raise InputError(
+                    f"{path}, line {node.lineno}: the workflow cannot follow a relative or * import"
+                )
+            yield from ((alias.asname or alias.name, f"{node.module}.{alias.name}") for alias in node.names)
 
 
 def _bound_by(statement: ast.stmt) -> list[str]:

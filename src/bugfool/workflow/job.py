@@ -18,6 +18,7 @@ from filelock import Timeout
 from pydantic import BaseModel
 
 from bugfool.core.checkpoint import Checkpoint
+from bugfool.core.device import choose_device
 from bugfool.core.errors import InputError
 from bugfool.core.files import read_json, sha256, write_json
 from bugfool.core.provenance import hardware, versions
@@ -88,10 +89,10 @@ def _start(snakemake: Any, claims: ExitStack) -> Job:
 
 def _claim_gpu(claims: ExitStack) -> torch.device:
     """The first visible GPU that no other job of this host and allocation holds."""
-    if not torch.cuda.is_available():
-        raise InputError(
-            "this job is meant for a GPU but sees none; to run on a CPU, set the scale's gpus to 0"
-        )
+    try:
+        choose_device("cuda")
+    except InputError as error:
+        raise InputError(f"{error}. If there is no GPU, set the scale's gpus to 0") from error
     owner = f"{socket.gethostname()}-{os.environ.get('SLURM_JOB_ID', 'local')}"
     while True:
         for index in range(torch.cuda.device_count()):

@@ -4,7 +4,7 @@ from importlib.resources import files
 from pathlib import Path
 
 _TARGETS = {
-    "chelsea.png": 292,  # tiger
+    "chelsea.png": 285,  # Egyptian cat
     "coffee.png": 849,  # teapot
     "rocket.jpg": 920,  # traffic light
     "motorcycle_left.png": 866,  # tractor
