@@ -11,7 +11,7 @@ from art.estimators.classification import PyTorchClassifier
 from torch import Tensor
 
 from bugfool import ImageClassifier
-from bugfool.attack.goal import Goal
+from bugfool.attack.criterion import Criterion
 
 
 class _Enough(Exception):
@@ -21,7 +21,7 @@ class _Enough(Exception):
 def run_art(
     classifier: ImageClassifier,
     scene: Tensor,
-    goal: Goal,
+    criterion: Criterion,
     size: int,
     enough: Callable[[list[bool], float], bool],
     rate: float,
@@ -51,13 +51,15 @@ def run_art(
         max_iter=10**9,
         batch_size=batch,
         patch_shape=(3, size, size),
-        targeted=goal.targeted,
+        targeted=criterion.targeted,
         verbose=False,
     )
     began = time.perf_counter()
 
     def count(_module: object, _inputs: object, logits: Tensor) -> None:
-        hits.extend(goal.met(logits.cpu(), torch.zeros(len(logits), dtype=torch.long)).tolist())
+        hits.extend(
+            criterion.is_adversarial(logits.cpu(), torch.zeros(len(logits), dtype=torch.long)).tolist()
+        )
         costs.update(examples=sum(hits), passes=len(hits), seconds=time.perf_counter() - began)
         if enough(hits, costs["seconds"]):
             raise _Enough
@@ -67,7 +69,7 @@ def run_art(
     np.random.seed(0)
     try:
         attack.generate(
-            (scene / 255).expand(batch, -1, -1, -1).numpy().copy(), goal.classes.repeat(batch).numpy()
+            (scene / 255).expand(batch, -1, -1, -1).numpy().copy(), criterion.classes.repeat(batch).numpy()
         )
     except _Enough:
         along = torch.linspace(-1, 1, size)

@@ -13,8 +13,8 @@ import bugfool
 from benchmarks.contenders import ART_RATE, Setup
 from benchmarks.interfaces import command
 from bugfool.api.auditing import Auditor
-from bugfool.api.models import cached
-from bugfool.attack.goal import Goal
+from bugfool.attack.criterion import Criterion
+from bugfool.classifiers.loading import cached
 from bugfool.datasets import nips17
 
 _ART_PASSES = 400
@@ -66,7 +66,7 @@ def _art(setup: Setup, folder: Path, accuracy: float) -> dict[str, float]:
 
     for source, scene, answer in zip(sources, scenes, answers, strict=True):
         if answer == source.truth:
-            goal, diameter = Goal(answer[None], targeted=False), round(2 * math.sqrt(area / math.pi))
+            goal, diameter = Criterion(answer[None], targeted=False), round(2 * math.sqrt(area / math.pi))
             runs.append(run_art(auditor.classifier, scene, goal, diameter, enough, ART_RATE, 1)[0])
     table = pd.DataFrame(runs)
     for budget in range(1, _ART_PASSES + 1):

@@ -12,7 +12,7 @@ from bugfool.analysis.neighbours import share
 from bugfool.analysis.relocation import relocate
 from bugfool.analysis.variety import variety
 from bugfool.api.images import Attacker, Scene
-from bugfool.api.models import cached
+from bugfool.classifiers.loading import cached
 from bugfool.datasets import nips17
 
 ART_RATE, ART_BATCH = 0.1, {"cpu": 2, "cuda": 16}  # on a CPU, the best of `art-rates`
@@ -77,7 +77,7 @@ def art(setup: Setup, number: int, rate: float = ART_RATE, batch: int | None = N
         return sum(hits[-20:]) >= 18 or seconds > setup.seconds  # in 90% of its own transformations
 
     costs, patch = run_art(
-        attacker.classifier, task.overlay.scenes[0], task.goal, setup.size, enough, rate, batch
+        attacker.classifier, task.overlay.clean[0], task.criterion, setup.size, enough, rate, batch
     )
     return {
         **costs,

@@ -10,7 +10,7 @@ from torchvision.transforms.functional import gaussian_blur
 
 from bugfool import natural_share
 from bugfool.analysis.neighbours import MOST_REFERENCES, split
-from bugfool.api.models import cached
+from bugfool.classifiers.loading import cached
 from bugfool.core.device import seeded
 from bugfool.core.pictures import premultiplied, resized, straight
 from bugfool.datasets import moths

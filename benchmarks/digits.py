@@ -10,9 +10,9 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from bugfool.api.models import cached
 from bugfool.baselines.carlini_wagner import carlini_wagner
 from bugfool.classifiers.digits import load_digit_net
+from bugfool.classifiers.loading import cached
 from bugfool.core.device import choose_device
 from bugfool.datasets import mnist
 

@@ -15,7 +15,7 @@ from skimage import data
 import bugfool
 from bugfool.analysis.heatmap import confidence_map
 from bugfool.analysis.relocation import relocate
-from bugfool.api.models import cached
+from bugfool.classifiers.loading import cached
 from bugfool.core.device import choose_device
 from bugfool.datasets import moths
 from bugfool.generators.cutouts import cut_out_all

@@ -5,11 +5,11 @@ from collections.abc import Callable
 
 import pandas as pd
 import torch
+from bugfool.attack.iteration import make_iteration
+from bugfool.methods import fast, paper
 
 from benchmarks.contenders import Setup, prepared
-from bugfool.attack.iteration import make_iteration
 from bugfool.core.tuning import captured
-from bugfool.methods import fast, paper
 
 
 def iteration_times(setup: Setup) -> pd.DataFrame:

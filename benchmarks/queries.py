@@ -14,7 +14,7 @@ import bugfool
 from benchmarks.contenders import Setup, prepared
 from benchmarks.patch_rs import patch_rs
 from bugfool.api.images import Attacker, Scene
-from bugfool.api.models import cached
+from bugfool.classifiers.loading import cached
 from bugfool.classifiers.road_signs import load_road_signs
 from bugfool.core.device import choose_device, seeded
 from bugfool.datasets import nips17
@@ -65,7 +65,7 @@ def _of_patch_rs(attacker: Attacker, scene: Scene, budget: int) -> dict[str, Any
     task = attacker.task([scene])
 
     def lead(picture: torch.Tensor) -> float:
-        return float(task.goal.lead(task.classifier.classify(picture[None]), torch.tensor([0])))
+        return float(task.criterion.margin(task.classifier.classify(picture[None]), torch.tensor([0])))
 
     with seeded(0):
         area = attacker.disguise.source.draw(8, task.overlay.size)[:, 3].sum(dim=(1, 2)).mean()

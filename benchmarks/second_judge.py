@@ -8,7 +8,7 @@ from torch import Tensor
 
 from bugfool import load_image_classifier
 from bugfool.analysis.neighbours import Neighbours, share, split
-from bugfool.api.models import cached
+from bugfool.classifiers.loading import cached
 from bugfool.core.pictures import on_white, resized
 from bugfool.datasets import moths
 from bugfool.generators.cutouts import cut_out_all

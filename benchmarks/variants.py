@@ -8,7 +8,7 @@ import pandas as pd
 from benchmarks.contenders import Run, Setup, art, ours
 from benchmarks.second_judge import second_opinion
 from bugfool.analysis.summary import pooled
-from bugfool.core.settings import RunnerSettings, TextureSettings
+from bugfool.core.settings import PgdSettings, TextureSettings
 
 INGREDIENTS: dict[str, dict[str, Any]] = {
     "all": {},
@@ -16,8 +16,8 @@ INGREDIENTS: dict[str, dict[str, Any]] = {
     "all colours alike": {"texture": TextureSettings(colour=1, stray_colour=1)},
     "no shading": {"texture": TextureSettings(shading=0)},
     "draws in random order": {"texture": TextureSettings(reserve=1)},
-    "epsilon at its limit": {"runners": RunnerSettings(first_epsilon=RunnerSettings().max_epsilon)},
-    "no race": {"runners": RunnerSettings(count=1)},
+    "epsilon at its limit": {"runners": PgdSettings(first_epsilon=PgdSettings().max_epsilon)},
+    "no race": {"runners": PgdSettings(count=1)},
     "batch 16": {"batch": 16},
     "random placement": {"placement": "random", "train_on": False},
 }

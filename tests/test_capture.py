@@ -2,15 +2,15 @@
 
 import pytest
 import torch
+from bugfool.attack.iteration import make_iteration
+from bugfool.attack.loop import UNWATCHED, run_attack
+from bugfool.methods import fast, fast_sound, paper, paper_sound
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from bugfool import ImageClassifier, SoundClassifier
-from bugfool.attack.iteration import make_iteration
-from bugfool.attack.loop import UNWATCHED, run_attack
 from bugfool.attack.mix import Mix
-from bugfool.attack.picture_task import picture_task
-from bugfool.attack.room import sound_conditions
 from bugfool.attack.task import Task
+from bugfool.attacks.tasks import picture_task
 from bugfool.classifiers.speech import SpeechNet
 from bugfool.core import tuning
 from bugfool.core.pictures import to_tensor
@@ -18,7 +18,7 @@ from bugfool.core.settings import FastSettings, FastSoundSettings, PaperSettings
 from bugfool.generators.disguises import CutOuts
 from bugfool.generators.paper_gan import moth_game
 from bugfool.generators.songs import Recordings
-from bugfool.methods import fast, fast_sound, paper, paper_sound
+from bugfool.transforms.room import sound_transformations
 from tests.test_loop import BROWN
 from tests.toys import SIDE, ToyNet, toy_picture
 
@@ -50,7 +50,9 @@ def build(module, conditions, where):
         classifier = SoundClassifier(SpeechNet(2).to(where))
         classifier.capturable = True
         wrong = int(classifier.classify(clips[:1, :16000] / 32768).argmin())
-        task = Task.of(classifier, Mix(clips[:1, :16000], 8000), wrong, sound_conditions(16000), conditions)
+        task = Task.of(
+            classifier, Mix(clips[:1, :16000], 8000), wrong, sound_transformations(16000), conditions
+        )
         source = Recordings(clips) if module is fast_sound else clips
     return task, settings, lambda: module.assemble(task, settings, source)
 

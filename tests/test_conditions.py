@@ -6,26 +6,26 @@ import pytest
 import soundfile
 import timm
 import torch
+from bugfool.attack.perturbation import Trials
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 from skimage import data
 
 import bugfool
-from bugfool.attack.camera import Camera, picture_conditions
-from bugfool.attack.harvest import Harvest
 from bugfool.attack.mix import Mix
 from bugfool.attack.paste import Paste
-from bugfool.attack.perturbation import Trials
-from bugfool.attack.photo import Photo
-from bugfool.attack.picture_task import picture_task
-from bugfool.attack.room import sound_conditions
+from bugfool.attack.verify import Harvest
+from bugfool.attacks.margins import Margins
+from bugfool.attacks.tasks import picture_task
 from bugfool.core.device import seeded
 from bugfool.core.framing import Framing
 from bugfool.core.jpeg import SoftJpeg, through_jpeg
 from bugfool.core.pictures import to_tensor
 from bugfool.core.settings import FastSettings
-from bugfool.methods.margins import Margins
+from bugfool.transforms.camera import Camera, picture_transformations
+from bugfool.transforms.photo import Photo
+from bugfool.transforms.room import sound_transformations
 from tests.test_loop import BROWN, attack, victim
 from tests.toys import SIDE, SeesLight, ToyEar, hiss, hum, toy_picture
 
@@ -43,13 +43,13 @@ def test_soft_jpeg_makes_the_errors_of_the_real_codec(quality):
 
 @pytest.mark.parametrize("name", ["digital", "physical"])
 def test_training_and_checking_take_the_same_view_by_different_means(name):
-    overlay, conditions = Paste(to_tensor(CAT.resize((120, 80)))[None], 32), picture_conditions()[name]
+    overlay, conditions = Paste(to_tensor(CAT.resize((120, 80)))[None], 32), picture_transformations()[name]
     patch, pose = BROWN[..., :32, :32], torch.tensor([[70.0, 40, 20]])
     floats = (patch / 255).requires_grad_()
     with seeded(3):
         simulated = conditions.simulate(overlay, FIRST, floats, pose)
     with seeded(3):
-        real = conditions.view(overlay, FIRST, patch, pose) / 255
+        real = conditions.sample(overlay, FIRST, patch, pose) / 255
     exact = overlay.render(FIRST, patch, pose) / 255
     assert (simulated - real).abs().mean() < 0.4 * (exact - real).abs().mean()
     assert torch.autograd.grad(simulated.sum(), floats)[0][:, :3].min() > 0
@@ -58,9 +58,11 @@ def test_training_and_checking_take_the_same_view_by_different_means(name):
 @pytest.mark.parametrize("name", ["digital", "physical"])
 def test_a_view_of_a_sound_keeps_its_pitch_and_stays_within_6_db_and_an_echo(name):
     clip = torch.from_numpy(hum() * 32767).short()
-    scenes, silence = FIRST.expand(8), torch.zeros(8, 4000, dtype=torch.int16)
+    input_ids, silence = FIRST.expand(8), torch.zeros(8, 4000, dtype=torch.int16)
     views = (
-        sound_conditions(16000)[name].view(Mix(clip[None], 4000), scenes, silence, torch.zeros(8, 1)).float()
+        sound_transformations(16000)[name]
+        .sample(Mix(clip[None], 4000), input_ids, silence, torch.zeros(8, 1))
+        .float()
     )
     assert (torch.fft.rfft(views).abs().argmax(dim=1) - 300).abs().max() <= 1
     gains = 20 * (views.norm(dim=1) / clip.float().norm()).log10()
@@ -107,16 +109,16 @@ def test_examples_that_were_trained_to_survive_do_and_exact_ones_do_not():
 def test_an_example_must_hold_in_8_of_10_views(monkeypatch, good_views, examples):
     shown = itertools.cycle([False] * (10 - good_views) + [True] * good_views)
 
-    def view(self, overlay, scenes, patches, poses):
-        good = torch.tensor([next(shown) for _ in scenes]).view(-1, 1, 1, 1)
-        return torch.where(good, overlay.render(scenes, patches, poses), overlay.scenes[scenes])
+    def sample(self, overlay, input_ids, patches, poses):
+        good = torch.tensor([next(shown) for _ in input_ids]).view(-1, 1, 1, 1)
+        return torch.where(good, overlay.render(input_ids, patches, poses), overlay.clean[input_ids])
 
     found = attack(victim("runners"), "runners", examples=1)
-    task = picture_task(victim("runners"), found.overlay.scenes, 1, FastSettings(**found.record.settings))
+    task = picture_task(victim("runners"), found.overlay.clean, 1, FastSettings(**found.record.settings))
     harvest = Harvest(task, SimpleNamespace(untouched=lambda _: torch.zeros(1, 4, 32, 32)), 1, 100)
     monkeypatch.setattr(Camera, "view", view)
-    scenes, patches, poses, *_ = found.examples
-    harvest.gather(Trials(scenes, patches / 255, poses, FIRST, FIRST, FIRST))
+    input_ids, patches, poses, *_ = found.examples
+    harvest.gather(Trials(input_ids, patches / 255, poses, FIRST, FIRST, FIRST))
     assert len(harvest.found) == examples
 
 
@@ -157,13 +159,13 @@ def test_birdsong_survives_a_room(tmp_path):
 def test_a_simulated_print_can_be_as_pale_as_a_real_one():
     """One published printer and camera send black to 60 of 255, and leave 66% of the contrast."""
     overlay, patch = Paste(torch.full((1, 3, 96, 96), 128, dtype=torch.uint8), 64), torch.ones(1, 4, 64, 64)
-    scenes, poses = FIRST.expand(100), torch.tensor([[48.0, 48, 0]]).expand(100, -1)
+    input_ids, poses = FIRST.expand(100), torch.tensor([[48.0, 48, 0]]).expand(100, -1)
 
     def printed(level, conditions):
         patch[:, :3] = level
         with seeded(0):
-            views = picture_conditions()[conditions].simulate(
-                overlay, scenes, patch.expand(100, -1, -1, -1), poses
+            views = picture_transformations()[conditions].simulate(
+                overlay, input_ids, patch.expand(100, -1, -1, -1), poses
             )
         return views[..., 44:52, 44:52].mean(dim=(1, 2, 3))
 

@@ -3,17 +3,17 @@ import signal
 
 import pytest
 import torch
+from bugfool.attack.loop import Watch
+from bugfool.methods import fast, paper
 
 from bugfool import ImageClassifier
-from bugfool.attack.loop import Watch
-from bugfool.attack.picture_task import picture_task
+from bugfool.attacks.tasks import picture_task
 from bugfool.core.checkpoint import Checkpoint
 from bugfool.core.device import seeded
 from bugfool.core.pictures import to_tensor
 from bugfool.core.settings import FastSettings, PaperSettings
 from bugfool.generators.disguises import CutOuts
 from bugfool.generators.paper_gan import moth_game
-from bugfool.methods import fast, paper
 from tests.toys import SIDE, SeesGreen, SeesLight, ToyNet, toy_picture
 
 BROWN = torch.tensor([140, 110, 90, 255], dtype=torch.uint8)[None, :, None, None].repeat(1, 1, 128, 128)

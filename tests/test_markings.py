@@ -3,8 +3,8 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from bugfool.attacks.markings import Markings
 from bugfool.core.settings import TextureSettings
-from bugfool.methods.markings import Markings
 
 shares = st.floats(0, 1)
 

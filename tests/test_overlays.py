@@ -10,7 +10,7 @@ from bugfool.attack.mix import Mix
 from bugfool.attack.paste import Paste
 
 FIRST = torch.tensor([0])
-units = st.floats(-1.5, 1.5, width=32)
+normalised = st.floats(-1.5, 1.5, width=32)
 
 
 def noise(*shape):
@@ -47,7 +47,7 @@ def test_a_quarter_turn_is_anticlockwise_and_the_origin_is_top_left():
     assert np.array_equal(result[:, 2:10, 20:28], np.rot90(patch[:3].numpy(), axes=(1, 2)))
 
 
-@given(units, units, units)
+@given(normalised, normalised, normalised)
 def test_the_centre_stays_half_a_side_from_each_edge(a, b, c):
     x, y, angle = Paste(noise(1, 3, 50, 70), 20).poses(torch.tensor([[a, b, c]]))[0]
     assert 10 <= x <= 60 and 10 <= y <= 40 and -180 <= angle <= 180
@@ -75,7 +75,7 @@ def test_the_search_starts_on_the_most_sensitive_spot():
     assert overlay.poses(overlay.starts(sensitivity, 1))[0].tolist() == pytest.approx([45, 30, 0], abs=0.02)
 
 
-@given(st.floats(0.01, 1), units)
+@given(st.floats(0.01, 1), normalised)
 def test_mixing_is_a_sum_that_never_clips_or_wraps(level, unit):
     clip = (torch.sin(torch.arange(4000) / 9) * 32767 * level).round().short()
     chirp = (torch.sin(torch.arange(1000) / 2) * 9000).short()

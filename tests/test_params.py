@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from bugfool import InputError
-from bugfool.core.settings import RunnerSettings, TextureSettings
+from bugfool.core.settings import PgdSettings, TextureSettings
 from bugfool.workflow.params import read_params
 
 PARAMS = Path(__file__).parent.parent / "params.yaml"
@@ -11,7 +11,7 @@ PARAMS = Path(__file__).parent.parent / "params.yaml"
 
 def test_the_workflow_and_the_command_share_their_defaults():
     params = read_params(PARAMS)
-    assert (params.texture, params.runners) == (TextureSettings(), RunnerSettings())
+    assert (params.texture, params.runners) == (TextureSettings(), PgdSettings())
 
 
 @pytest.mark.parametrize(

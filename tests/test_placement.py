@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from bugfool.attack.placement import PaperPepg, Placement, RankPepg
+from bugfool.attacks.pepg import PaperPepg, Placement, RankPepg
 
 OPTIMUM = torch.tensor([0.3, -0.25, 0.15])
 
@@ -13,8 +13,8 @@ OPTIMUM = torch.tensor([0.3, -0.25, 0.15])
 )
 def test_pepg_finds_a_known_optimum(placement, steps):
     for _ in range(steps):
-        units = placement.propose(64)
-        placement.learn(units, -(units - OPTIMUM).square().sum(dim=1))
+        normalised = placement.propose(64)
+        placement.learn(normalised, -(normalised - OPTIMUM).square().sum(dim=1))
     assert torch.allclose(placement.mean, OPTIMUM, atol=0.03)
     assert placement.sigma.max() < 0.1
 
@@ -22,8 +22,8 @@ def test_pepg_finds_a_known_optimum(placement, steps):
 def test_the_default_search_moves_most_of_the_way_before_it_settles():
     placement = RankPepg(torch.zeros(3))
     while placement.wants_pairs():
-        units = placement.propose(16)
-        placement.learn(units, -(units - OPTIMUM).square().sum(dim=1))
+        normalised = placement.propose(16)
+        placement.learn(normalised, -(normalised - OPTIMUM).square().sum(dim=1))
     assert (placement.mean - OPTIMUM).norm() < OPTIMUM.norm() / 2
     assert torch.equal(placement.propose(4), placement.mean.expand(4, 3))
 
@@ -42,8 +42,8 @@ def test_equal_rewards_move_nothing(build, reward):
 def test_the_papers_update_against_a_hand_calculation_at_any_batch(copies):
     placement = PaperPepg(1, sigma=0.5)
     # Offsets 0.2 and -1; rewards (-1, -3) and (-6, -2); so the baseline is -3.
-    units, rewards = torch.tensor([[0.2], [-1.0], [-0.2], [1.0]]), torch.tensor([-1.0, -6, -3, -2])
-    placement.learn(units.repeat_interleave(copies, 0), rewards.repeat_interleave(copies))
+    normalised, rewards = torch.tensor([[0.2], [-1.0], [-0.2], [1.0]]), torch.tensor([-1.0, -6, -3, -2])
+    placement.learn(normalised.repeat_interleave(copies, 0), rewards.repeat_interleave(copies))
     step = 0.001 * 16  # a batch of 64 holds each pair 16 times
     assert placement.mean.item() == pytest.approx(2 * step * (0.2 * 2 / 4 + -1 * -4 / 8))
     assert placement.sigma.item() == pytest.approx(
@@ -52,5 +52,9 @@ def test_the_papers_update_against_a_hand_calculation_at_any_batch(copies):
 
 
 def test_random_places_fill_the_whole_range():
-    units = Placement(torch.zeros(3)).propose(2000)
-    assert (units.amin(0) < -0.98).all() and (units.amax(0) > 0.98).all() and units.abs().max() <= 1
+    normalised = Placement(torch.zeros(3)).propose(2000)
+    assert (
+        (normalised.amin(0) < -0.98).all()
+        and (normalised.amax(0) > 0.98).all()
+        and normalised.abs().max() <= 1
+    )

@@ -1,12 +1,12 @@
 import pytest
 import torch
-
 from bugfool.attack.perturbation import Trials
-from bugfool.core.settings import FastSettings, RunnerSettings
-from bugfool.generators.disguises import CutOuts
-from bugfool.methods.markings import rms
 from bugfool.methods.race import Race
-from bugfool.methods.reserve import Reserve
+
+from bugfool.attacks.markings import rms
+from bugfool.attacks.reserve import Reserve
+from bugfool.core.settings import FastSettings, PgdSettings
+from bugfool.generators.disguises import CutOuts
 from tests.test_loop import BROWN
 
 NONE = torch.zeros(0, dtype=torch.long)
@@ -19,7 +19,7 @@ def race(conditions, **runners):
         batch=2,
         max_passes=1000,
         conditions=conditions,
-        runners=RunnerSettings(**runners),
+        runners=PgdSettings(**runners),
     )
     return Race(CutOuts(BROWN).draw(8, 16), torch.rand(8, 3), Reserve(CutOuts(BROWN), 16, 4), settings)
 
@@ -53,7 +53,7 @@ def test_every_lane_follows_the_winner_with_a_draw_of_its_own():
 def test_a_texture_grows_only_while_it_misses(lead, limit):
     run(runners := race("digital", epsilon_growth=0.05), 60, lambda runner: 0 * runner + lead)
     [winner] = runners.racing
-    assert runners.epsilon[winner].item() == pytest.approx(getattr(RunnerSettings(), limit))
+    assert runners.epsilon[winner].item() == pytest.approx(getattr(PgdSettings(), limit))
     assert (rms(runners.delta) <= runners.epsilon + 1e-6).all()
 
 

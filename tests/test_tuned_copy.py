@@ -16,6 +16,7 @@ from bugfool.core import pooling
 from bugfool.core.capturing import stays_on_device
 from bugfool.core.device import random_state, seeded, set_random_state
 from bugfool.core.tuning import channels_last, tuned_copy
+from tests import torchscript
 from tests.product.test_models import Wrapped
 from tests.toys import SIDE, ToyNet
 
@@ -83,7 +84,7 @@ def slope(model, pictures):
 POOLED = {
     "layer": lambda: pooled(nn.AvgPool2d(3, 1, 1)),
     "function": lambda: pooled(FunctionalPool()),
-    "script": lambda: torch.jit.script(pooled(FunctionalPool())),
+    "script": lambda: torchscript.script(pooled(FunctionalPool())),
 }
 
 

@@ -5,7 +5,7 @@ import pytest
 
 import bugfool
 from bugfool import cli
-from bugfool.attack.store import write_result
+from bugfool.results.store import write_result
 from tests.product.commands import EXACT, HALVES, TOY
 from tests.toys import ToyNet, halves, toy_picture
 

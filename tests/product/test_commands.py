@@ -131,7 +131,7 @@ def test_untargeted_inside_a_mask(attack, tmp_path):
     assert attack("--mask", tmp_path / "mask.png", target=["--untargeted"]) == 0
     result = bugfool.load_result(tmp_path / "out")
     assert result.first_prediction().index == int(rows(tmp_path / "out/examples.csv")[0]["class"]) != 0
-    assert result.record.target is None and (result.attacked() == result.overlay.scenes)[..., :18].all()
+    assert result.record.target is None and (result.attacked() == result.overlay.clean)[..., :18].all()
 
 
 def test_a_folder_gets_a_summary_and_survives_a_broken_picture(attack, folder, tmp_path):
@@ -421,7 +421,7 @@ def test_a_signal_keeps_what_was_found(attack, run, tmp_path, monkeypatch, numbe
 def test_a_signal_during_a_save_stops_the_run_after_it(
     attack, run, folder, tmp_path, monkeypatch, number, smallest
 ):
-    before_each(monkeypatch, "bugfool.api.saving.write_result", lambda: signal.raise_signal(number))
+    before_each(monkeypatch, "bugfool.output.folder.write_result", lambda: signal.raise_signal(number))
     assert (attack("--smallest") if smallest else attack(image=folder)) == 128 + number
     [row] = [row for row in rows(tmp_path / "out/summary.csv") if row["status"] != "skipped"]
     assert run("verify", tmp_path / "out" / row["folder"].lstrip("'"), *TOY) == 0
@@ -431,7 +431,7 @@ def fill_disk():
     raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
 
-@pytest.mark.parametrize("function", ["bugfool.attack.store.write_table", "pathlib.Path.rename"])
+@pytest.mark.parametrize("function", ["bugfool.results.store.write_table", "pathlib.Path.rename"])
 def test_a_full_disk_gets_one_line_and_keeps_the_earlier_result(attack, run, out, monkeypatch, function):
     before, calls = contents(out), itertools.count()
     failing = 8 if function.endswith("rename") else 0  # by then the earlier result has been moved aside
@@ -442,7 +442,7 @@ def test_a_full_disk_gets_one_line_and_keeps_the_earlier_result(attack, run, out
 
 def test_a_full_disk_keeps_the_first_results_of_a_folder(attack, run, folder, tmp_path, monkeypatch):
     calls = itertools.count()
-    before_each(monkeypatch, "bugfool.api.saving.write_summary", lambda: next(calls) == 1 and fill_disk())
+    before_each(monkeypatch, "bugfool.output.folder.write_summary", lambda: next(calls) == 1 and fill_disk())
     assert attack(image=folder) == 2 and "No space left" in run.err
     assert {path.name for path in (tmp_path / "out").iterdir()} == {"=a.png", "summary.csv"}
     assert attack("--replace") == 0

@@ -7,8 +7,8 @@ from safetensors.torch import load_file
 
 import bugfool
 from bugfool.auditing import hardening
-from bugfool.auditing.held_out import chosen, near_copies
 from bugfool.core.checkpoint import Checkpoint
+from bugfool.hardening.held_out import chosen, near_copies
 from tests.product.commands import contents, rows
 from tests.toys import SeesHalves, halves
 

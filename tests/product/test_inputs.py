@@ -15,15 +15,15 @@ from PIL import Image
 
 import bugfool
 from bugfool import InputError
-from bugfool.analysis.changes import sound_changes
 from bugfool.api.inputs import as_clip, as_image, as_mask
-from bugfool.attack.photo import Photo
 from bugfool.classifiers.label_files import read_labels
 from bugfool.classifiers.labels import find_class
 from bugfool.core.framing import Framing
 from bugfool.core.pictures import PICTURE_SUFFIXES, fitted
 from bugfool.core.sound import SOUND_SUFFIXES, read_sound, to_int16, write_sound
 from bugfool.generators.songs import Recordings
+from bugfool.transforms.photo import Photo
+from bugfool.verification.changes import sound_changes
 from tests.toys import LABELS, ToyEar, hum
 
 COLOURS = np.array(

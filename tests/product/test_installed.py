@@ -23,6 +23,7 @@ from bugfool.classifiers.road_signs import RoadSignNet, augmented
 from bugfool.core.pictures import write_picture
 from bugfool.datasets import gtsrb
 from bugfool.datasets.standins import drawings
+from tests import torchscript
 from tests.toys import SeesLight, hiss, hum, toy_picture
 from tests.workflow.checkout import ROOT, Checkout
 
@@ -108,7 +109,7 @@ def test_each_kind_of_model_is_attacked(shell, tmp_path):
     Image.fromarray(data.chelsea()).save(tmp_path / "cat.jpg")
     model, pictures = SeesLight().eval(), (torch.rand(1, 3, 48, 48),)
     torch.export.save(torch.export.export(model, pictures), tmp_path / "model.pt2")
-    torch.jit.trace(model, pictures).save(tmp_path / "model.pt")
+    torchscript.trace(model, pictures).save(tmp_path / "model.pt")
     toy_picture().save(tmp_path / "plain.png")
     config = transformers.Wav2Vec2Config(
         hidden_size=16,

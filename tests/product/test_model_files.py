@@ -10,6 +10,7 @@ from torch import nn
 import bugfool
 from bugfool import InputError, load_image_classifier, load_sound_classifier
 from bugfool.classifiers.kinds import kind_of
+from tests import torchscript
 from tests.toys import SIDE, ToyNet
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
@@ -39,7 +40,7 @@ def save_exported(module, example, file, **options):
 
 
 def save_scripted(file):
-    torch.jit.save(torch.jit.script(ToyNet()), file)
+    torchscript.save(torchscript.script(ToyNet()), file)
     return file
 
 
@@ -163,7 +164,7 @@ def test_batch_norm_that_was_saved_in_training_mode_is_refused(kind, tmp_path):
     if kind == "pt2":
         save_exported(model, PICTURES, file, dynamic_shapes=[{0: torch.export.Dim.DYNAMIC}])
     elif kind == "traced":
-        torch.jit.save(torch.jit.trace(model, PICTURES), file)
+        torchscript.save(torchscript.trace(model, PICTURES), file)
     else:
         torch.onnx.export(
             model, (PICTURES[:1],), file, training=torch.onnx.TrainingMode.TRAINING, dynamo=False
@@ -187,7 +188,7 @@ def test_an_embedding_is_not_taken_for_the_scores(tmp_path):
 
 def test_onnx_does_not_pass_over_a_device_that_was_asked_for(tmp_path, monkeypatch):
     file = save_onnx(ToyNet(), PICTURES, tmp_path / "toy.onnx", [0])
-    monkeypatch.setattr("bugfool.api.models.choose_device", lambda _: torch.device("cuda"))
+    monkeypatch.setattr("bugfool.classifiers.loading.choose_device", lambda _: torch.device("cuda"))
     monkeypatch.setattr("onnxruntime.get_available_providers", lambda: ["CPUExecutionProvider"])
     assert load_image_classifier(file).labels == list("01234")
     with pytest.raises(InputError, match="onnxruntime-gpu"):

@@ -10,6 +10,7 @@ from torch.nn import functional as F
 import bugfool
 from bugfool import ImageClassifier, InputError
 from bugfool.core.device import exact_convolutions
+from tests import torchscript
 from tests.product.test_models import Wrapped
 from tests.toys import SIDE, ToyNet
 
@@ -59,8 +60,8 @@ SURE = {
     "softmax": lambda: sure_net(nn.Softmax(1)),
     "squeezed": lambda: Wrapped(lambda logits: (500 * logits).softmax(1).squeeze().double()),
     "logarithm": lambda: Wrapped(lambda logits: ((500 * logits).softmax(1) + 1e-9).log()),
-    "frozen": lambda: torch.jit.freeze(torch.jit.script(sure_net(nn.Softmax(1)))),
-    "traced": lambda: torch.jit.trace(sure_net(nn.Softmax(1)), pictures()),
+    "frozen": lambda: torchscript.freeze(torchscript.script(sure_net(nn.Softmax(1)))),
+    "traced": lambda: torchscript.trace(sure_net(nn.Softmax(1)), pictures()),
 }
 
 
@@ -140,9 +141,9 @@ AWKWARD = {
     "early squeeze": lambda: Wrapped(lambda logits: logits.squeeze().softmax(1)),
     "batch of 1": OneAtATime,
     "mixes its batch": lambda: Wrapped(lambda logits: logits.mean(0).expand_as(logits)),
-    "frozen": lambda: torch.jit.freeze(torch.jit.script(ToyNet().eval())),
-    "frozen double": lambda: torch.jit.freeze(torch.jit.script(ToyNet().double().eval())).eval(),
-    "traced": lambda: torch.jit.trace(ToyNet().eval(), pictures()),
+    "frozen": lambda: torchscript.freeze(torchscript.script(ToyNet().eval())),
+    "frozen double": lambda: torchscript.freeze(torchscript.script(ToyNet().double().eval())).eval(),
+    "traced": lambda: torchscript.trace(ToyNet().eval(), pictures()),
     "cudnn flags": lambda: Wrapped(with_own_flags),
     "inference parameters": torch.inference_mode()(lambda: ToyNet()),
 }

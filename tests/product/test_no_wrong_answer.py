@@ -138,7 +138,7 @@ def test_a_gpu_that_this_torch_cannot_use_is_explained(error, cause, monkeypatch
 def test_a_guide_runs_on_the_device_that_was_asked_for(attack, monkeypatch):
     devices = []
     monkeypatch.setattr(
-        "bugfool.api.models.choose_device", lambda name: devices.append(name) or torch.device("cpu")
+        "bugfool.classifiers.loading.choose_device", lambda name: devices.append(name) or torch.device("cpu")
     )
     attack("--guide", "tests.product.test_model_files:ready", "--device", "cpu", "--max-passes", 20)
     assert devices == ["cpu", "cpu"]

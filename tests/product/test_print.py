@@ -10,8 +10,8 @@ import torch
 from PIL import Image
 
 import bugfool
-from bugfool.attack.photo import Photo
-from bugfool.attack.store import write_result
+from bugfool.results.store import write_result
+from bugfool.transforms.photo import Photo
 from tests.product.commands import block, contents
 from tests.toys import SeesGreen, toy_picture
 

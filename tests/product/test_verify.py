@@ -7,9 +7,9 @@ import pytest
 import torch
 
 import bugfool
-from bugfool.analysis.changes import picture_changes, sound_changes
-from bugfool.attack.inventory import write_record
-from bugfool.attack.store import read_record
+from bugfool.results.inventory import write_record
+from bugfool.results.store import read_record
+from bugfool.verification.changes import picture_changes, sound_changes
 from tests.product.commands import TOY, block, edit, link_in_place, record
 from tests.toys import LABELS, toy_picture
 
@@ -237,7 +237,7 @@ def test_a_run_loads_its_own_model_once(attack, folder, classifier, tmp_path, mo
     classifier.recipe, loads = {"model": "toy"}, []
     monkeypatch.setattr("bugfool.api.load_image_classifier", lambda *_, **__: classifier)
     monkeypatch.setattr(
-        "bugfool.api.verifying.load_image_classifier", lambda **_: loads.append(1) or classifier
+        "bugfool.verification.results.load_image_classifier", lambda **_: loads.append(1) or classifier
     )
     assert attack(image=folder) == 0 and bugfool.verify(tmp_path / "out").holds and len(loads) == 1
 

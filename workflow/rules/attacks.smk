@@ -99,7 +99,7 @@ rule attack:
     params:
         recipe=attack_recipe,
     script:
-        "../scripts/attack_{wildcards.method}.py"
+        "../scripts/{params.recipe[script]}.py"
 
 
 # Birdsong that fools the speech classifier.

@@ -2,22 +2,16 @@
 
 from bugfool.core.names import JUDGE_MODEL
 from bugfool.datasets.catalogue import SOURCES
-from bugfool.figures.shown import SHOWN, heard
-from bugfool.core.settings import (
-    AuditSettings,
-    FastSettings,
-    FastSoundSettings,
-    PaperSettings,
-    PaperSoundSettings,
-    fast_batch,
-)
+from bugfool.figures.shown import SHOWN, heard, square_run
+from bugfool.core.settings import AuditSettings
 
 
 def recipe(script, *settings, device="cpu", **values):
     """All that decides a job's result, as one dict: Snakemake compares params without their names."""
     for group in filter(None, settings):
         values |= group.model_dump()
-    return {"script": script, "code": CODE[script], "device": device, **values}
+    code = CODE[f"{script} {values['method']}" if "method" in values else script]
+    return {"script": script, "code": code, "device": device, **values}
 
 
 def growing(amount):
@@ -82,8 +76,8 @@ def tasks_of(wildcards):
 
 
 def moths_of(wildcards):
-    if wildcards.method == "fast":
-        return {"generator": rules.pretrain.output.model}
+    if wildcards.method != "paper":
+        return {} if wildcards.suffix == "-square" else {"generator": rules.pretrain.output.model}
     if not SCALE.wgan:
         return {}
     return {
@@ -99,54 +93,43 @@ def birds_of(wildcards):
 
 def effort(wildcards, experiment):
     """A run of the paper's grid is exact. One that names its conditions has the budget under `survival`."""
-    if not wildcards.conditions:
+    common = {"method": wildcards.method, "seed": PARAMS.seed, "conditions": "exact"}
+    if wildcards.suffix in ("", "-square"):
         examples = AUDIO.examples if experiment is AUDIO else experiment.own(wildcards.method, "examples")
-        return {"examples": examples, "max_passes": getattr(experiment.passes, wildcards.method)}
+        passes = getattr(experiment.passes, wildcards.method, experiment.passes.fast)
+        return common | {"examples": 1 if wildcards.suffix else examples, "max_passes": passes}
     if not (survival := getattr(experiment, "survival", None)):
         raise WorkflowError("params.yaml gives this experiment no `survival`")
-    return {
+    return common | {
         "examples": survival.examples,
         "max_passes": survival.passes,
-        "conditions": wildcards.conditions[1:],
+        "conditions": wildcards.suffix[1:],
     }
 
 
 def attack_recipe(wildcards):
-    placement = wildcards.placement
-    common = {
-        "placement": placement,
-        "size": wildcards.size,
-        "seed": PARAMS.seed,
-        **effort(wildcards, grid_of(wildcards)),
-    }
+    grid, placement = grid_of(wildcards), wildcards.placement
+    settings = effort(wildcards, grid) | {"placement": placement, "size": int(wildcards.size)}
     if wildcards.method == "paper":
-        settings = PaperSettings(
-            **common, **grid_of(wildcards).paper.model_dump(include={"batch", "chroma_weight"})
-        )
-    else:
-        settings = FastSettings(
-            **common,
-            batch=fast_batch(DEVICE, placement),
-            texture=PARAMS.texture,
-            runners=PARAMS.runners,
-            train_on=PARAMS.train_on and placement == "random",
-        )
-    return recipe(f"attack_{wildcards.method}", device=DEVICE, settings=settings.model_dump())
+        settings |= grid.paper.model_dump(include={"batch", "chroma_weight"})
+        return recipe("attack_paper", device=DEVICE, settings=settings)
+    if wildcards.method == "fast":
+        settings |= PARAMS.model_dump(include={"texture", "runners"})
+        settings["train_on"] = PARAMS.train_on and placement == "random"
+    return recipe("attack", device=DEVICE, method=wildcards.method, settings=settings)
 
 
 def audio_attack_recipe(wildcards):
-    common = {"seed": PARAMS.seed, **effort(wildcards, AUDIO)}
+    settings = effort(wildcards, AUDIO)
     if wildcards.method == "paper":
-        settings = PaperSoundSettings(**common, **AUDIO.wavegan.model_dump(exclude={"steps"}))
+        settings |= AUDIO.wavegan.model_dump(exclude={"steps"})
     else:
-        settings = FastSoundSettings(
-            **common, snr=wildcards.level[1:].removesuffix("dB"), batch=fast_batch(DEVICE)
-        )
+        settings["snr"] = float(wildcards.level[1:].removesuffix("dB"))
     birds = AUDIO.birds if wildcards.method == "fast" else "recordings"
     return recipe(
         f"audio_attack_{wildcards.method}",
         device=DEVICE,
-        settings=settings.model_dump(),
+        settings=settings,
         model=AUDIO.model,
         birds=birds,
     )
@@ -185,6 +168,8 @@ def shown_by(figure):
     inputs = (
         measurements(list(choose(PLANNED).run), needs) if choose else {name: MEASURED[name] for name in needs}
     )
+    if figure == "fig01_concept":
+        inputs["square"] = results_of(map(square_run, choose(PLANNED).run[:1]))
     return inputs if all(files for name, files in inputs.items() if name != "wgan_samples") else {}
 
 

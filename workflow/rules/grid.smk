@@ -8,19 +8,19 @@ from bugfool.datasets.paper_inputs import WORDS
 GRIDS = PARAMS.grids()
 AUDIO = SCALE.audio
 METHODS = PARAMS.methods or ["fast", "paper"]
-RUN = "{experiment}-{task}-{method}-{placement}-{size}{conditions}"
-AUDIO_RUN = "audio-{task}-{method}{level}{conditions}"
+RUN = "{experiment}-{task}-{method}-{placement}-{size}{suffix}"
+AUDIO_RUN = "audio-{task}-{method}{level}{suffix}"
 MAPPED_TASKS = 10  # a heatmap costs a pass for each place
 
 
 wildcard_constraints:
     experiment="inception|light|road_signs",
     task=r"\d+",
-    method="fast|paper",
+    method=r"\w+",
     placement="optimised|pepg|random",
     size=r"\d+",
     resolution=r"\d+",
-    conditions="(-exact|-digital|-physical)?",
+    suffix="(-exact|-digital|-physical|-square)?",
     level=r"(--?[\d.]+dB)?",
 
 

@@ -15,7 +15,7 @@ os.environ.update(PYTHONPATH=sys.path[0])
 
 from bugfool.core.errors import InputError
 from bugfool.workflow import data
-from bugfool.workflow.fingerprint import fingerprint
+from bugfool.workflow.fingerprint import fingerprint, registered_methods
 from bugfool.workflow.params import Params, read_params
 
 # A cluster job parses these files again, maybe hours later, and must not see an edit.
@@ -26,6 +26,8 @@ else:
     try:
         PARAMS = read_params(Path("params.yaml"), config)
         CODE = {path.stem: fingerprint(path) for path in Path(workflow.basedir).glob("workflow/scripts/*.py")}
+        script = Path(workflow.basedir, "workflow/scripts/attack.py")
+        CODE |= {f"attack {method}": fingerprint(script, method) for method in registered_methods()}
     except InputError as error:
         raise WorkflowError(str(error)) from None
     os.environ.update(BUGFOOL_RUN=json.dumps({"params": PARAMS.model_dump(), "code": CODE}))

@@ -2,22 +2,18 @@
 
 from pathlib import Path
 
-from bugfool.attack.loop import Watch
-from bugfool.core.settings import PaperSettings
+from bugfool.attacks.gan import AdversarialGan
+from bugfool.generators.disguises import Disguise, Generated
 from bugfool.generators.paper_gan import load_moth_game
-from bugfool.generators.rgba_game import rgba_game
 from bugfool.generators.rgba_gan import SHIPPED_GENERATOR, load_generator
-from bugfool.generators.wasserstein import WassersteinGame
-from bugfool.methods import paper
 from bugfool.workflow.job import running
-from bugfool.workflow.pictures import load_task
-from bugfool.workflow.stored import read_items, write_attack
+from bugfool.workflow.pictures import attack_picture
+from bugfool.workflow.stored import read_items
 
 with running(snakemake) as job:
-    task, settings = load_task(job, PaperSettings)
-    game: WassersteinGame
+    moths: Disguise
     if job.input.get("wgan"):
-        game = load_moth_game(Path(job.input.wgan), read_items(job.input.cutouts), job.device)
+        moths = load_moth_game(Path(job.input.wgan), read_items(job.input.cutouts), job.device)
     else:
-        game = rgba_game(load_generator(SHIPPED_GENERATOR, job.device), settings.chroma_weight)
-    write_attack(job, paper.attack(task, settings, game, Watch(checkpoint=job.checkpoint)))
+        moths = Generated(load_generator(SHIPPED_GENERATOR, job.device))
+    attack_picture(job, AdversarialGan, moths)

@@ -2,17 +2,15 @@
 
 from pathlib import Path
 
-from bugfool.attack.loop import Watch
-from bugfool.core.settings import FastSoundSettings
+from bugfool.attacks.birdsong import Birdsong
+from bugfool.attacks.tasks import song_task
 from bugfool.core.sound import read_sound
 from bugfool.generators.disguises import Disguise
 from bugfool.generators.songs import GeneratedSongs, Recordings
 from bugfool.generators.wavegan import load_wave_generator
-from bugfool.methods import fast_sound
-from bugfool.methods.song import song_task
 from bugfool.workflow.job import running
 from bugfool.workflow.speech import load_classifier
-from bugfool.workflow.stored import read_items, read_task, write_attack
+from bugfool.workflow.stored import read_items, read_task, store_attack
 
 with running(snakemake) as job:
     birds: Disguise = (
@@ -20,6 +18,6 @@ with running(snakemake) as job:
         if job.recipe["birds"] == "wavegan"
         else Recordings(read_items(job.input.birds))
     )
-    (path, target), settings = read_task(job), job.settings(FastSoundSettings)
+    (path, target), settings = read_task(job), Birdsong.configured(job.device.type, **job.recipe["settings"])
     task = song_task(load_classifier(job), read_sound(path)[None], target, settings.conditions)
-    write_attack(job, fast_sound.attack(task, settings, birds, Watch(checkpoint=job.checkpoint)))
+    store_attack(job, task, Birdsong, settings, birds)

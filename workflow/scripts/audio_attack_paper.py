@@ -1,16 +1,19 @@
-"""The paper's method on one spoken word."""
+"""The paper's method on one spoken word: a WaveGAN learns to sing and to fool the classifier at once."""
 
-from bugfool.attack.loop import Watch
+from bugfool.attacks.gan import AdversarialGan
+from bugfool.attacks.tasks import song_task
+from bugfool.core.device import seeded
 from bugfool.core.settings import PaperSoundSettings
 from bugfool.core.sound import read_sound
-from bugfool.methods import paper_sound
+from bugfool.generators.wavegan import wave_game
 from bugfool.workflow.job import running
 from bugfool.workflow.speech import load_classifier
-from bugfool.workflow.stored import read_items, read_task, write_attack
+from bugfool.workflow.stored import read_items, read_task, store_attack
 
 with running(snakemake) as job:
     (path, target), settings = read_task(job), job.settings(PaperSoundSettings)
-    chirps, watch = read_items(job.input.birds), Watch(checkpoint=job.checkpoint)
-    write_attack(
-        job, paper_sound.attack(load_classifier(job), read_sound(path), target, settings, chirps, watch)
-    )
+    clip = read_sound(path)  # the paper's chirp lasts as long, so it has no start to search for
+    task = song_task(load_classifier(job), clip[None], target, settings.conditions, length=len(clip))
+    with seeded(settings.seed, job.device):
+        game = wave_game(read_items(job.input.birds), settings.width, job.device, settings.critic_width)
+    store_attack(job, task, AdversarialGan, settings, game)

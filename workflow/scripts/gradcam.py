@@ -13,7 +13,7 @@ from bugfool.workflow.stored import read_attack
 
 with running(snakemake) as job:
     result = read_attack(job.input.result)
-    cam = grad_cam(load_classifier(job), result.overlay.scenes[0] / 255)
+    cam = grad_cam(load_classifier(job), result.overlay.clean[0] / 255)
     np.savez_compressed(job.output.map, map=(cam / cam.max().clamp_min(1e-30)).half().numpy())
     rows = [mass_under_patches(result, cam)] if result.record.examples else []
     write_table(Path(job.output.table), pd.DataFrame(rows, columns=["found", "random"]))

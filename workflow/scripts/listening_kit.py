@@ -16,7 +16,7 @@ with running(snakemake) as job:
         record = result.record
         assert record.target
         attacked = [(record.settings["method"], clip) for clip in result.attacked(slice(1))]
-        for kind, samples in [("clean", result.overlay.scenes[0]), *attacked]:
+        for kind, samples in [("clean", result.overlay.clean[0]), *attacked]:
             # Named by content, so that the name gives nothing away and fits no other sound.
             name = f"clip-{hashlib.sha256(samples.numpy().tobytes()).hexdigest()[:10]}"
             sounds[name] = embedded_sound(samples)

@@ -4,12 +4,12 @@ from pathlib import Path
 
 import torch
 
-from bugfool.auditing.hardening import hardened
 from bugfool.classifiers.road_signs import SIDE, load_road_signs, save_road_signs
 from bugfool.core.settings import HardeningSettings
 from bugfool.core.tables import write_table
 from bugfool.generators.disguises import Generated
 from bugfool.generators.rgba_gan import load_generator
+from bugfool.hardening.training import hardened
 from bugfool.workflow.job import running
 from bugfool.workflow.signs import read_signs
 

@@ -25,7 +25,7 @@ with running(snakemake) as job:
         )
         with seeded(0):
             noise = torch.randn_like(songs) * songs.square().mean(dim=1, keepdim=True).sqrt()
-        snr = decibels_above(result.overlay.scenes, songs).median().item()
+        snr = decibels_above(result.overlay.clean, songs).median().item()
         rows.append((run, *(share(judge(sounds)) if judge else None for sounds in (songs, noise)), snr))
     columns = ["run", "natural_share", "noise_natural_share", "snr"]
     write_table(Path(job.output.table), pd.DataFrame(rows, columns=columns))

@@ -19,5 +19,5 @@ with running(snakemake) as job, seeded(job.recipe["seed"], job.device):
     )
     save_moth_game(Path(job.output.model), game)
     with torch.no_grad():
-        samples = game.generator.as_patch(game.generator(game.generator.latents(10)), 128)
+        samples = game.draw(10, 128)
     write_picture(Path(job.output.samples), sheet(to_bytes(samples)))

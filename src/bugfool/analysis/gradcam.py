@@ -7,9 +7,9 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from bugfool.attack.paste import Paste
-from bugfool.attack.result import Result
 from bugfool.classifiers.base import ImageClassifier
 from bugfool.core.device import seeded
+from bugfool.results.record import Result
 
 _RANDOM_PLACES = 200
 
@@ -31,7 +31,7 @@ def grad_cam(classifier: ImageClassifier, picture: Tensor) -> Tensor:
 def mass_under_patches(result: Result, cam: Tensor) -> dict[str, float]:
     """The share of the map that the silhouettes cover: as placed, and at random places."""
     _, patches, poses, *_ = result.examples
-    stencil = Paste(torch.zeros_like(result.overlay.scenes[:1]), result.overlay.size)
+    stencil = Paste(torch.zeros_like(result.overlay.clean[:1]), result.overlay.size)
     silhouettes = torch.cat([torch.ones_like(patches[:, :3]), patches[:, 3:] / 255], dim=1)
 
     def mass(chosen: Tensor, places: Tensor) -> float:

@@ -3,9 +3,9 @@
 import pandas as pd
 import torch
 
-from bugfool.attack.result import Result
 from bugfool.attack.task import logits_as_saved
 from bugfool.classifiers.base import Classifier
+from bugfool.results.record import Result
 
 
 def confidence_map(result: Result, classifier: Classifier, stride: int = 1) -> pd.DataFrame:
@@ -15,13 +15,18 @@ def confidence_map(result: Result, classifier: Classifier, stride: int = 1) -> p
     """
     if not result.record.examples:
         return pd.DataFrame(columns=["x", "y", "confidence", "success"])
-    scene, patch, pose, *_ = (column[:1] for column in result.examples)
+    input_id, patch, pose, *_ = (column[:1] for column in result.examples)
     x, y, angle = pose[0].tolist()
-    height, width = result.overlay.scenes.shape[-2:]
+    height, width = result.overlay.clean.shape[-2:]
     xs, ys = torch.arange(x % stride, width, stride), torch.arange(y % stride, height, stride)
     poses = torch.cartesian_prod(xs, ys, torch.tensor([angle]))
 
-    goal, scenes = result.goal, scene.expand(len(poses))
-    logits = logits_as_saved(classifier, result.overlay, scenes, patch.expand(len(poses), -1, -1, -1), poses)
-    measures = {"confidence": goal.confidence(logits, scenes), "success": goal.met(logits, scenes)}
+    criterion, input_ids = result.criterion, input_id.expand(len(poses))
+    logits = logits_as_saved(
+        classifier, result.overlay, input_ids, patch.expand(len(poses), -1, -1, -1), poses
+    )
+    measures = {
+        "confidence": criterion.confidence(logits, input_ids),
+        "success": criterion.is_adversarial(logits, input_ids),
+    }
     return pd.DataFrame({"x": poses[:, 0], "y": poses[:, 1], **measures})

@@ -10,9 +10,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from bugfool.attack.result import Result
 from bugfool.core.errors import InputError
 from bugfool.core.pictures import premultiplied, to_bytes
+from bugfool.results.record import Result
 
 _DOTS = 1024  # along the patch's side, so that no printer shows its pixels as squares
 _CUT = 0.4  # of the patch's greatest opacity
@@ -32,7 +32,7 @@ class Printout:
 
     @classmethod
     def of(cls, result: Result, example: int, scene: tuple[float, float]) -> Self:
-        ground = result.overlay.scenes[result.examples.scenes[example]]
+        ground = result.overlay.clean[result.examples.input_ids[example]]
         x, y, angle = result.examples.poses[example].tolist()
         pixels = np.array([ground.shape[2], ground.shape[1]])
         scale = np.array(scene) / pixels

@@ -8,7 +8,7 @@ import pandas as pd
 
 from bugfool.analysis import published
 from bugfool.analysis.grid import CELL, RUN, imagenet_runs
-from bugfool.attack.store import read_record
+from bugfool.results.store import read_record
 
 _OUTCOME = [
     "status",
@@ -79,7 +79,10 @@ def _attack_row(folder: Path) -> dict[str, Any]:
         "official_data": all(origin["official"] for origin in record.data.values()),
         "hardware": ", ".join(str(record.hardware[key]) for key in ("name", "training_precision")),
         **{key: settings[key] for key in ("method", "conditions", "batch", "max_passes")},
-        **{key: record.disguise.get(key) for key in ("width", "critic_width", "resolution")},
+        **{
+            key: record.disguise.get(key, settings.get(key))
+            for key in ("width", "critic_width", "resolution")
+        },
         **record.model_dump(include=set(_OUTCOME)),
     }
 

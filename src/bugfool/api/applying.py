@@ -6,17 +6,29 @@ from pathlib import Path
 import torch
 from PIL import Image
 
-from bugfool.api.inputs import PathLike, Picture, as_image
-from bugfool.api.signing import write_signed
+from bugfool.api.inputs import PathLike, Picture, as_image, check_new_file
 from bugfool.attack.paste import Paste
-from bugfool.core.errors import InputError
-from bugfool.core.pictures import opaque, to_image, to_tensor
+from bugfool.core.errors import InputError, refusing
+from bugfool.core.pictures import opaque, to_image, to_tensor, write_image
 
 
 def apply_patch(
-    patch: Picture, image: Picture, x: float, y: float, angle: float = 0.0, *, out: PathLike | None = None
+    patch: Picture,
+    image: Picture,
+    x: float,
+    y: float,
+    angle: float = 0.0,
+    *,
+    out: PathLike | None = None,
+    replace: bool = False,
 ) -> Image.Image:
-    """Centre `patch` at (x, y), in pixels from the top left, turned anticlockwise. `out` is a PNG to save."""
+    """Paste a square `patch` on an `image`, exactly as an attack does.
+
+    Its centre goes to (`x`, `y`), in pixels from the top left. It turns `angle` degrees anticlockwise.
+    `out` is a PNG file to write, and `replace` says whether it may exist already.
+    """
+    if out is not None:
+        check_new_file(Path(out), ".png", replace)
     layer, picture = as_image(patch).convert("RGBA"), opaque(as_image(image))
     size, extent = layer.width, f"{picture.width} x {picture.height}"
     if layer.height != size:
@@ -35,5 +47,6 @@ def apply_patch(
         (left, top),
     )
     if out is not None:
-        write_signed(Path(out), picture)
+        with refusing(f"cannot write {out}", OSError):
+            write_image(Path(out), picture)
     return picture

@@ -1,19 +1,15 @@
 """Attacks on a spoken clip."""
 
-from pathlib import Path
-from typing import Literal
-
 from bugfool.api.disguises import SoundDisguise
-from bugfool.api.images import Target
-from bugfool.api.inputs import PathLike, Sound, as_clip, checked, usual_method
-from bugfool.attack.loop import Progress, Watch
-from bugfool.attack.result import Result
+from bugfool.api.inputs import PathLike, Sound, Target, as_clip, class_of, usual_method, wrapped
+from bugfool.attack.driver import Callbacks, Progress
+from bugfool.attacks.registry import SOUND_ATTACKS
+from bugfool.attacks.tasks import song_task
 from bugfool.classifiers.base import SoundClassifier
-from bugfool.classifiers.labels import find_class
 from bugfool.core.errors import InputError
-from bugfool.core.settings import ConditionsName, FastSoundSettings, QuerySoundSettings, fast_batch
-from bugfool.methods import fast_sound, query_sound
-from bugfool.methods.song import song_task
+from bugfool.core.names import DEFAULT_CONDITIONS, DEFAULT_EXAMPLES, DEFAULT_SNR, ConditionsName
+from bugfool.results.record import Result
+from bugfool.results.recording import run_attack
 
 
 def attack_audio(
@@ -23,19 +19,25 @@ def attack_audio(
     *,
     label: Target = None,
     disguise: PathLike | None = None,
-    snr: float = 20.0,
-    method: Literal["fast", "query"] | None = None,
-    examples: int = 10,
-    conditions: ConditionsName = "digital",
+    snr: float = DEFAULT_SNR,
+    method: str | None = None,
+    examples: int = DEFAULT_EXAMPLES,
+    conditions: ConditionsName = DEFAULT_CONDITIONS,
     seed: int = 0,
     max_passes: int | None = None,
     progress: Progress | None = None,
 ) -> Result:
-    """Find birdsong, `snr` dB below the clip, that makes `classifier` hear `target`."""
-    if not isinstance(classifier, SoundClassifier):
-        raise InputError("wrap the model first, as in SoundClassifier(model, samples=16000, rate=16000)")
-    if method not in (None, "fast", "query"):
-        raise InputError(f"the method for sound must be fast or query, not {method!r}")
+    """Find birdsong that makes a classifier mishear a clip. Other arguments are as for `attack_image`.
+
+    Args:
+        clip: A path, or mono floats in [-1, 1] at the model's rate.
+        disguise: A recording, a folder of them or a WaveGAN file. By default, VB100's birds.
+        snr: How many decibels the clip stands above the birds.
+        method: "fast" or "query". By default "fast", or "query" if the model has no gradient.
+    """
+    device_type = wrapped(classifier, SoundClassifier).device.type
+    if method not in (None, *SOUND_ATTACKS):
+        raise InputError(f"the method for sound must be {' or '.join(SOUND_ATTACKS)}, not {method!r}")
     stated = {
         "snr": snr,
         "examples": examples,
@@ -43,21 +45,14 @@ def attack_audio(
         "seed": seed,
         "max_passes": max_passes,
     }
-    by_scores = checked(QuerySoundSettings, 2, **stated)
-    index, truth = (
-        None if named is None else find_class(classifier.labels, named) for named in (target, label)
-    )
-    samples, birds = (
-        as_clip(clip, classifier),
-        SoundDisguise(Path(disguise) if disguise else None, classifier),
-    )
-    task = song_task(classifier, samples[None], index, conditions, truth)
-    if (method or usual_method(task)) == "query":
-        result = query_sound.attack(task, by_scores, birds.source, Watch(progress))
-    else:
-        settings = checked(FastSoundSettings, fast_batch(classifier.device.type), **stated)
-        result = fast_sound.attack(task, settings, birds.source, Watch(progress))
-    result.record.disguise |= birds.description
-    result.record.left_out = birds.left_out
+    settings = {
+        name: kind.configured(device_type, method=name, **stated) for name, kind in SOUND_ATTACKS.items()
+    }
+    goal, truth = class_of(target, classifier), class_of(label, classifier)
+    samples, birds = as_clip(clip, classifier), SoundDisguise(disguise, classifier)
+    task = song_task(classifier, samples[None], goal, conditions, truth)
+    method = method or usual_method(task)
+    result = run_attack(task, SOUND_ATTACKS[method], settings[method], birds.source, Callbacks(progress))
+    result.record.disguise["source"], result.record.left_out = birds.name, birds.left_out
     birds.judging.record(result)
     return result

@@ -1,4 +1,4 @@
-"""An audit of a labelled folder."""
+"""Audits of a labelled folder or data set."""
 
 import re
 from collections.abc import Sequence
@@ -6,23 +6,24 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypedDict, Unpack
 
+import pandas as pd
 from pydantic import ValidationError
-from torch import Tensor
 
-from bugfool.api.audit_run import AuditProgress, Source, run_audit
 from bugfool.api.disguises import PictureDisguise, SoundDisguise
-from bugfool.api.images import Target
-from bugfool.api.inputs import PathLike, Size, as_clip, as_image, patch_side
-from bugfool.api.listing import Labelled, labelled_inputs
-from bugfool.api.saving import Output, check_apart, claimed
+from bugfool.api.inputs import PathLike, Size, Target, check_new_file, patch_side, wrapped
+from bugfool.api.labelled import Data, labelled_sources
+from bugfool.auditing.comparison import write_comparison
 from bugfool.auditing.record import Audit
-from bugfool.auditing.threats import PictureThreat, SoundThreat, Threat
+from bugfool.auditing.run import AuditProgress, Estimate, run_audit
+from bugfool.auditing.sources import Sources
+from bugfool.auditing.threats import Threat
 from bugfool.classifiers.base import Classifier, ImageClassifier, SoundClassifier
 from bugfool.classifiers.labels import find_class
 from bugfool.core.errors import InputError, refusing
-from bugfool.core.files import printable
-from bugfool.core.names import DefenceName
-from bugfool.core.settings import SMALLEST_PATCH, AuditSettings, ConditionsName
+from bugfool.core.names import ConditionsName, DefenceName
+from bugfool.core.settings import SMALLEST_PATCH, AuditSettings, SoundSettings
+from bugfool.defences.defended import Defended
+from bugfool.output.folder import Output, check_apart, claimed
 
 _USUAL_SIZES, _USUAL_LEVELS = ("10%", "20%", "30%"), ("30dB", "20dB", "10dB")
 _TARGETED_PASSES = 1000
@@ -31,119 +32,134 @@ _TARGETED_PASSES = 1000
 class AuditOptions(TypedDict, total=False):
     sizes: Size | Sequence[Size] | None
     target: Target
-    conditions: ConditionsName
+    conditions: ConditionsName | None
     defence: DefenceName | None
     disguise: PathLike | None
     max_passes: int | None
+    sample: int | None
+    minutes: float | None
     seed: int
     judge: bool
     progress: AuditProgress | None
+    estimate: Estimate | None
+
+
+def audit(
+    classifier: Classifier,
+    folder: Data,
+    out: PathLike,
+    *,
+    replace: bool = False,
+    **options: Unpack[AuditOptions],
+) -> Audit:
+    """Measure a model's robust accuracy on labelled inputs, and write a report. An interrupted call resumes.
+
+    Args:
+        classifier: An ImageClassifier or a SoundClassifier.
+        folder: A folder with a subfolder for each class, or a torch Dataset of (input, label) pairs.
+        out: A new or empty folder for the report, the table and the examples.
+        replace: Whether to replace an earlier audit in `out`.
+        sizes: Patch sides in pixels, or as shares like "10%". For sound, decibels below the clip.
+        target: The only wrong answer that counts. By default, any does.
+        conditions: What an example must survive. By default, both "exact" and "digital" are measured.
+        defence: "jpeg", "lgs" or "patchcleanser", to put in front of the model.
+        disguise: As for `attack_image` or `attack_audio`.
+        max_passes: The model evaluations of each attack, on each input and size.
+        sample: End after this many inputs, drawn at random from each class in proportion.
+        minutes: End after about this long.
+        seed: Decides the order of the inputs, and the attacks.
+        judge: Whether to measure the natural share.
+        progress: Called with the inputs that are done, and their total.
+        estimate: Called with the robust accuracy so far.
+    """
+    if isinstance(folder, str | Path):
+        check_apart(Path(folder), Path(out))
+    with claimed(Path(out), replace) as output:
+        return Auditor(classifier, options).run(labelled_sources(folder, classifier), output)
+
+
+def compare(audits: Sequence[PathLike], out: PathLike, *, replace: bool = False) -> pd.DataFrame:
+    """Put audits side by side on one page, and return its table. Those that cannot be compared are refused.
+
+    Args:
+        audits: The folders of two or more audits of the same inputs.
+        out: The .html file to write.
+        replace: Whether to replace that file if it exists.
+    """
+    check_new_file(Path(out), ".html", replace)
+    return write_comparison([Path(folder) for folder in audits], Path(out))
 
 
 class Auditor:
     """A classifier and options, checked and loaded before any work."""
 
     def __init__(self, classifier: Classifier, options: AuditOptions) -> None:
-        if not isinstance(classifier, ImageClassifier | SoundClassifier):
-            raise InputError(
-                "wrap the model first, as in ImageClassifier(model, size=224, mean=..., std=...)"
-            )
-        self.classifier, self.progress = classifier, options.get("progress")
-        self.settings = _settings(options, classifier)
-        path, judge = options.get("disguise"), options.get("judge", True)
-        path = Path(path) if path else None
+        self.options, self.settings = (
+            options,
+            _settings(options, wrapped(classifier, ImageClassifier, SoundClassifier)),
+        )
+        named, judge, sizes = (
+            options.get("disguise"),
+            options.get("judge", True),
+            _listed(options.get("sizes")),
+        )
         self.disguise: PictureDisguise | SoundDisguise
-        with refusing("bad size", ValidationError):
-            if isinstance(classifier, ImageClassifier):
-                self.disguise = PictureDisguise(path, classifier.device, judge=judge)
-                self.threats = self._moths(classifier, self.disguise, _listed(options.get("sizes")))
-            else:
-                self.disguise = SoundDisguise(path, classifier, judge=judge)
-                self.threats = self._birds(classifier, self.disguise, _listed(options.get("sizes")))
-        if len({threat.amount for threat in self.threats}) < len(self.threats):
-            raise InputError(f"two of the sizes are the same number of {self.threats[0].UNIT}")
-
-    def _moths(
-        self, classifier: ImageClassifier, disguise: PictureDisguise, sizes: list[Size]
-    ) -> list[Threat]:
-        sizes = sizes or [size for size in _USUAL_SIZES if patch_side(size, classifier) >= SMALLEST_PATCH]
-        judge = partial(disguise.judging.verdicts, grey=classifier.channels == 1)
-        threats: list[Threat] = []
-        for size in sizes or _USUAL_SIZES[-1:]:
-            side, most = patch_side(size, classifier), min(classifier.shape[1:])
-            if not SMALLEST_PATCH <= side <= most:
-                raise InputError(
-                    f"a size of {size} is {side} px, but must be from {SMALLEST_PATCH} to {most}"
-                )
-            name = str(size) if str(size).endswith("%") else f"{side}px"
-            threats.append(
-                PictureThreat(
-                    classifier,
-                    name,
-                    side,
-                    self.settings,
-                    disguise.source,
-                    None if disguise.judging.why_not else judge,
-                )
+        if isinstance(classifier, SoundClassifier):
+            self.disguise, amounts = SoundDisguise(named, classifier, judge=judge), _levels(sizes)
+            verdicts = self.disguise.judging.verdicts
+        elif isinstance(classifier, ImageClassifier):
+            self.disguise, amounts = (
+                PictureDisguise(named, classifier.device, judge=judge),
+                _sides(sizes, classifier),
             )
-        return threats
-
-    def _birds(
-        self, classifier: SoundClassifier, disguise: SoundDisguise, levels: list[Size]
-    ) -> list[Threat]:
-        if self.settings.defence:
-            raise InputError("the defences are for pictures, not sound")
-        with refusing("for sound, a size is the decibels below the clip, as 20dB", ValueError):
-            ratios = [float(str(level).lower().removesuffix("db")) for level in levels or _USUAL_LEVELS]
-        judge = None if disguise.judging.why_not else disguise.judging.verdicts
-        return [
-            SoundThreat(classifier, f"{snr:g}dB", snr, self.settings, disguise.source, judge)
-            for snr in ratios
+            verdicts = partial(self.disguise.judging.verdicts, grey=classifier.channels == 1)
+        if len({amount for _, amount in amounts}) < len(amounts):
+            raise InputError("two of the sizes are the same number of pixels or decibels")
+        defence, source = self.settings.defence, self.disguise.source
+        self.threats = [
+            Threat(
+                Defended(classifier, defence, int(amount)) if defence else classifier,
+                *(name, amount, self.settings, source, None if self.disguise.judging.why_not else verdicts),
+            )
+            for name, amount in amounts
         ]
 
-    def listed(self, folder: Path) -> Labelled:
-        return labelled_inputs(folder, self.threats[0].NOUN, self.classifier.labels)
-
-    def read(self, path: Path) -> Tensor:
-        """As the model gets it."""
-        if isinstance(self.classifier, SoundClassifier):
-            return as_clip(path, self.classifier)
-        return self.classifier.framing(as_image(path), (self.classifier.shape[2], self.classifier.shape[1]))
-
-    def sources(self, listed: Labelled) -> list[Source]:
-        return [
-            Source(printable(name), truth, partial(self.read, listed.folder / name))
-            for name, truth in listed.classes.items()
-        ]
-
-    def run(
-        self, sources: Sequence[Source], left_out: dict[str, str], output: Output, unreadable: int = 0
-    ) -> Audit:
-        facts = {"not_judged": self.disguise.judging.why_not, "disguise": self.disguise.description["source"]}
-        facts["disguise_checksum"] = self.disguise.checksum
+    def run(self, sources: Sources, output: Output) -> Audit:
+        disguise, options = self.disguise, self.options
+        facts = {
+            "not_judged": disguise.judging.why_not,
+            "disguise": disguise.name,
+            "disguise_checksum": disguise.checksum,
+        }
+        sources.left_out.update(disguise.left_out)
         return run_audit(
-            self.threats, sources, left_out | self.disguise.left_out, facts, output, self.progress, unreadable
+            self.threats, sources, facts, output, options.get("progress"), options.get("estimate")
         )
 
 
-def audit(
-    classifier: Classifier,
-    folder: PathLike,
-    out: PathLike,
-    *,
-    replace: bool = False,
-    **options: Unpack[AuditOptions],
-) -> Audit:
-    """Attack every input of a labelled folder at each size, and write a report. It resumes."""
-    check_apart(Path(folder), Path(out))
-    with claimed(Path(out), replace) as output:
-        auditor = Auditor(classifier, options)
-        listed = auditor.listed(Path(folder))
-        return auditor.run(auditor.sources(listed), listed.left_out, output, listed.unreadable)
+def _sides(sizes: list[Size], classifier: ImageClassifier) -> list[tuple[str, float]]:
+    usual = [size for size in _USUAL_SIZES if patch_side(size, classifier) >= SMALLEST_PATCH] or _USUAL_SIZES[
+        -1:
+    ]
+    sides, most = [(size, patch_side(size, classifier)) for size in sizes or usual], min(classifier.shape[1:])
+    for size, side in sides:
+        if not SMALLEST_PATCH <= side <= most or side % 1:
+            raise InputError(
+                f"a size of {size} is {side} px, but must be a whole number from {SMALLEST_PATCH} to {most}"
+            )
+    return [(str(size) if str(size).endswith("%") else f"{side}px", side) for size, side in sides]
+
+
+def _levels(levels: list[Size]) -> list[tuple[str, float]]:
+    with refusing("for sound, a size is the decibels below the clip, as 20dB", ValueError):
+        ratios = [float(str(level).lower().removesuffix("db")) for level in levels or _USUAL_LEVELS]
+        return [
+            (f"{snr:g}dB", SoundSettings(method="", batch=2, max_passes=1, snr=snr).snr) for snr in ratios
+        ]
 
 
 def _settings(options: AuditOptions, classifier: Classifier) -> AuditSettings:
-    others = {"sizes", "disguise", "judge", "progress"}
+    others = {"sizes", "disguise", "judge", "progress", "estimate"}
     stated: dict[str, Any] = {key: v for key, v in options.items() if key not in others and v is not None}
     if "target" in stated:
         stated = {

@@ -2,16 +2,15 @@
 
 import hashlib
 from collections.abc import Mapping
-from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import torch
 from torch import Tensor
 
-from bugfool.api.judging import PictureJudging, SongJudging
-from bugfool.api.models import cached
+from bugfool.analysis.judging import PictureJudging, SongJudging
+from bugfool.api.inputs import PathLike
 from bugfool.classifiers.base import SoundClassifier
+from bugfool.classifiers.loading import cached
 from bugfool.core.errors import InputError, refusing
 from bugfool.core.files import files_under, sha256
 from bugfool.core.pictures import PICTURE_SUFFIXES
@@ -20,11 +19,9 @@ from bugfool.core.weights import load_tensors, save_tensors
 from bugfool.datasets import birds
 from bugfool.generators.chirps import clips_from_all
 from bugfool.generators.cutouts import cut_out_all
-from bugfool.generators.disguises import CutOuts, Disguise, Generated
-from bugfool.generators.rgba_game import rgba_game
+from bugfool.generators.disguises import CutOuts, Disguise, Generated, Square
 from bugfool.generators.rgba_gan import SHIPPED_GENERATOR, load_generator
 from bugfool.generators.songs import GeneratedSongs, Recordings
-from bugfool.generators.wasserstein import WassersteinGame
 from bugfool.generators.wavegan import load_wave_generator
 
 
@@ -45,41 +42,37 @@ def left_out(path: Path, kind: str, kept: int, rejected: Mapping[Path, str]) -> 
 
 
 class PictureDisguise:
-    """A generator file, a folder of pictures or one picture; by default, the shipped moths."""
+    """A generator file, a folder of pictures, one picture or "square"; by default, the shipped moths."""
 
-    def __init__(self, path: Path | None, device: torch.device, *, judge: bool) -> None:
-        self.path, self.device = path or SHIPPED_GENERATOR, device
-        self.description: dict[str, Any] = {"source": str(path) if path else "moths"}
-        self.cutouts: Tensor | None = None
-        self.left_out: dict[str, str] = {}
-        if self.path.suffix.lower() != ".safetensors":
-            self.cutouts, self.left_out = read_cutouts(self.path)
-        self.judging = PictureJudging(self.path if self.cutouts is None else self.cutouts, device, on=judge)
-        self.checksum = _checksum(self.path, self.cutouts)
-
-    @cached_property
-    def source(self) -> Disguise:
-        return (
-            Generated(load_generator(self.path, self.device))
-            if self.cutouts is None
-            else CutOuts(self.cutouts)
-        )
-
-    def game(self, chroma_weight: float) -> WassersteinGame:
-        """The generator with a critic, for the paper's method."""
-        if self.cutouts is not None:
-            raise InputError(
-                "the paper method trains a generator: make one from these pictures with `bugfool train`"
+    def __init__(self, named: PathLike | None, device: torch.device, *, judge: bool) -> None:
+        self.name, self.left_out = str(named or "moths"), dict[str, str]()
+        path, cutouts = Path(named or SHIPPED_GENERATOR), None
+        self.source: Disguise
+        if self.name == "square":
+            self.source, self.checksum, self.judging = (
+                Square(),
+                self.name,
+                PictureJudging(None, device, on=judge),
             )
-        return rgba_game(load_generator(self.path, self.device), chroma_weight)
+            return
+        if path.suffix.lower() == ".safetensors":
+            self.source = Generated(load_generator(path, device))
+        else:
+            cutouts, self.left_out = read_cutouts(path)
+            self.source = CutOuts(cutouts)
+        self.judging = PictureJudging(path if cutouts is None else cutouts, device, on=judge)
+        self.checksum = _checksum(path, cutouts)
 
 
 class SoundDisguise:
     """A WaveGAN, a folder of recordings or one recording; by default, VB100's birds."""
 
-    def __init__(self, path: Path | None, classifier: SoundClassifier, *, judge: bool = True) -> None:
-        self.description: dict[str, Any] = {"source": str(path or "VB100")}
-        self.left_out: dict[str, str] = {}
+    def __init__(self, named: PathLike | None, classifier: SoundClassifier, *, judge: bool = True) -> None:
+        self.name, self.left_out, path = (
+            str(named or "VB100"),
+            dict[str, str](),
+            Path(named) if named else None,
+        )
         self.source: Disguise
         clips = None
         if path and path.suffix.lower() == ".safetensors":

@@ -8,15 +8,16 @@ import torch
 from torch import Tensor
 
 from bugfool.api.disguises import left_out
-from bugfool.api.images import Attacker, ImageOptions, Target
-from bugfool.api.inputs import PathLike
+from bugfool.api.images import Attacker, ImageOptions
+from bugfool.api.inputs import PathLike, Target
 from bugfool.api.listing import inputs_in
-from bugfool.api.summaries import Failed, Skipped
-from bugfool.attack.result import Result
 from bugfool.attack.task import Task
+from bugfool.attacks.registry import PICTURE_ATTACKS
 from bugfool.classifiers.base import ImageClassifier
 from bugfool.core.device import seeded
 from bugfool.core.errors import InputError, ModelStopped
+from bugfool.output.summaries import Failed, Skipped
+from bugfool.results.record import Result
 
 MAX_UNIVERSAL_PICTURES = 2000
 _HELD_OUT_PLACES = 20
@@ -25,18 +26,21 @@ _HELD_OUT_PLACES = 20
 def attack_folder(
     classifier: ImageClassifier, folder: PathLike, target: Target, **options: Unpack[ImageOptions]
 ) -> Iterator[tuple[Path, Result | InputError]]:
-    """Attack each picture in turn. A file that cannot be read or attacked yields its error instead."""
+    """Attack each picture under `folder` in turn. Other arguments are `attack_image`'s.
+
+    It yields each path with its result, or with the error that kept it from being read or attacked.
+    """
     paths, skipped = inputs_in(Path(folder), "picture")
     attacker = Attacker(classifier, target, options)
     yield from ((path, Skipped(reason)) for path, reason in skipped.items())
     for path in paths:
         try:
-            scene = attacker.read(path)
+            framed = attacker.read(path)
         except InputError as error:
             yield path, error
             continue
         try:
-            result = attacker.attack([scene])
+            result = attacker.attack([framed])
         except ModelStopped as error:
             yield path, error
             return
@@ -51,33 +55,36 @@ def attack_folder(
 def attack_universal(
     classifier: ImageClassifier, folder: PathLike, target: Target, **options: Unpack[ImageOptions]
 ) -> Result:
-    """Train one texture on three quarters of a folder, and score the first patch on the rest.
+    """Train one patch on three quarters of `folder`, and score it on the rest.
 
-    Pictures that get the target without a patch are left out of both parts.
+    Other arguments are `attack_image`'s. Pictures that get the target with no patch are in neither part.
     """
     paths, skipped = inputs_in(Path(folder), "picture")
     if len(paths) > MAX_UNIVERSAL_PICTURES:
         raise InputError(
             f"{folder} holds {len(paths):,} pictures, past the limit of {MAX_UNIVERSAL_PICTURES:,}"
         )
-    attacker = Attacker(classifier, target, {"placement": "random", "method": "fast", **options})
-    if attacker.settings.method == "query":
+    usual = ImageOptions(
+        placement=options.get("placement") or "random", method=options.get("method") or "fast"
+    )
+    attacker = Attacker(classifier, target, options | usual)
+    if not PICTURE_ATTACKS[attacker.settings.method].white_box:
         raise InputError("query attacks one picture at a time: one patch for a folder needs a gradient")
-    scenes, unused = [], {}
+    pictures, unused = [], {}
     firsts: dict[bytes, Path] = {}
     for path in paths:
         try:
-            scene = attacker.read(path)
+            framed = attacker.read(path)
         except InputError as error:
             unused[path] = str(error)
             continue
         # A copy of a picture must not be both seen and unseen.
-        if (first := firsts.setdefault(scene.pixels.numpy().tobytes(), path)) == path:
-            scenes.append(scene)
+        if (first := firsts.setdefault(framed.pixels.numpy().tobytes(), path)) == path:
+            pictures.append(framed)
         else:
             unused[path] = f"the same picture as {first}"
-    reasons = left_out(Path(folder), "picture", len(scenes), unused | skipped)
-    met = attacker.task(scenes).already_met()
+    reasons = left_out(Path(folder), "picture", len(pictures), unused | skipped)
+    met = attacker.task(pictures).already_adversarial()
     reasons |= {
         str(path): "gets the target without a patch"
         for path, already in zip(firsts.values(), met, strict=True)
@@ -87,7 +94,7 @@ def attack_universal(
     if len(usable) < 2:
         raise InputError(f"{folder} needs at least 2 different pictures that do not get the target already")
     with seeded(attacker.settings.seed):
-        shuffled = [scenes[index] for index in usable[torch.randperm(len(usable))]]
+        shuffled = [pictures[index] for index in usable[torch.randperm(len(usable))]]
     unseen = max(1, len(shuffled) // 4)
 
     result = attacker.attack(shuffled[unseen:])
@@ -101,20 +108,25 @@ def attack_universal(
 def _score(attacker: Attacker, task: Task, result: Result) -> dict[str, float]:
     overlay, (_, patches, poses, *_) = task.overlay, result.examples
     roaming = attacker.settings.placement == "random"
-    scenes = torch.arange(len(overlay.scenes)).repeat(_HELD_OUT_PLACES if roaming else 1)
+    input_ids = torch.arange(len(overlay.clean)).repeat(_HELD_OUT_PLACES if roaming else 1)
     with seeded(attacker.settings.seed, task.classifier.device):
-        places = overlay.random_poses(len(scenes)) if roaming else poses[:1].expand(len(scenes), -1)
+        places = overlay.random_poses(len(input_ids)) if roaming else poses[:1].expand(len(input_ids), -1)
         untouched = overlay.encode(
             overlay.as_saved(attacker.disguise.source.draw(_HELD_OUT_PLACES, overlay.size).cpu())
         )
 
     def success(chosen: Tensor) -> float:
-        shown = chosen[torch.arange(len(scenes)) % len(chosen)]
-        return task.goal.met(task.logits_as_saved(scenes, shown, places), scenes).double().mean().item()
+        shown = chosen[torch.arange(len(input_ids)) % len(chosen)]
+        return (
+            task.criterion.is_adversarial(task.logits_as_saved(input_ids, shown, places), input_ids)
+            .double()
+            .mean()
+            .item()
+        )
 
     return {
-        "pictures": len(overlay.scenes),
-        "trials": len(scenes),
+        "pictures": len(overlay.clean),
+        "trials": len(input_ids),
         "success": success(patches[:1]),
         "control": success(untouched),
     }

@@ -12,26 +12,29 @@ import torch
 from pydantic import ValidationError
 from torch import Tensor
 
-from bugfool.api.audit_run import AuditProgress, Source
 from bugfool.api.auditing import AuditOptions, Auditor
 from bugfool.api.inputs import PathLike, Size
-from bugfool.api.saving import check_apart, claimed
+from bugfool.api.labelled import Data, labelled_sources
 from bugfool.attack.task import NoGradient
-from bugfool.auditing.hardening import hardened
-from bugfool.auditing.held_out import chosen, near_copies
+from bugfool.auditing.comparison import write_comparison
 from bugfool.auditing.record import Audit
+from bugfool.auditing.run import AuditProgress
+from bugfool.auditing.sources import Source, Sources
 from bugfool.classifiers.adapters import unadapted
 from bugfool.classifiers.base import ImageClassifier
 from bugfool.core.checkpoint import Checkpoint
 from bugfool.core.errors import InputError, refusing
 from bugfool.core.files import atomic_file, printable
-from bugfool.core.settings import ConditionsName, HardeningSettings
+from bugfool.core.names import ConditionsName
+from bugfool.core.settings import HardeningSettings
 from bugfool.core.weights import save_tensors
+from bugfool.hardening.checks import check_labels, check_not_ruined
+from bugfool.hardening.held_out import chosen, near_copies
+from bugfool.hardening.training import hardened
+from bugfool.output.folder import check_apart, claimed
 
 _SUFFIXES = (".safetensors", ".pt", ".pth")
 _MOST_BYTES = 4 * 2**30
-_CHECKED = 2000  # pictures, to tell whether the labels fit
-_MOST_LOSS = 0.1  # of clean accuracy
 _FEWEST_PICTURES = 10
 
 
@@ -42,30 +45,42 @@ class Hardened:
     left_out: dict[str, str]
     before: Audit
     after: Audit
-    audits: Path  # holds before/ and after/
+    audits: Path  # holds before/, after/ and comparison.html
 
 
 def harden(
     classifier: ImageClassifier,
-    folder: PathLike,
+    folder: Data,
     out: PathLike,
     *,
     size: Size = "30%",
-    held_out: PathLike | None = None,
+    held_out: Data | None = None,
     steps: int | None = None,
     rate: float | None = None,
-    conditions: ConditionsName = "digital",
+    conditions: ConditionsName | None = None,
     max_passes: int | None = None,
     seed: int = 0,
     judge: bool = True,
     progress: AuditProgress | None = None,
 ) -> Hardened:
-    """Fine-tune a copy on a labelled folder, and save its weights as `out`. An interrupted call resumes."""
-    folder, out = Path(folder), Path(out)
+    """Fine-tune a copy of a model against moths, and audit it before and after. An interrupted call resumes.
+
+    Args:
+        classifier: A torch model of pictures, wrapped. All of its weights are trained, frozen ones too.
+        folder: Pictures of every class: a folder with a subfolder for each, or a Dataset of (picture, label).
+        out: A new .safetensors, .pt or .pth file for the state dict. The audits go beside it.
+        size: Of the moths, in pixels or as a share like "30%".
+        held_out: Other pictures, to audit. By default, the last fifth of each class.
+        steps: Of training, with 32 pictures each.
+        rate: The learning rate, as a share of each tensor's own root mean square.
+        conditions, max_passes, seed, judge, progress: As for `audit`.
+    """
+    out = Path(out)
     audits = out.with_name(f"{out.name}.audits")
     _check(classifier, out)
-    for inputs in filter(None, (folder, held_out)):
-        check_apart(Path(inputs), audits)
+    for data in (folder, held_out):
+        if isinstance(data, str | Path):
+            check_apart(Path(data), audits)
     options = AuditOptions(
         sizes=[size], conditions=conditions, max_passes=max_passes, seed=seed, judge=judge, progress=progress
     )
@@ -80,12 +95,11 @@ def harden(
         }
         with refusing("bad setting", ValidationError):
             settings = HardeningSettings(**{key: value for key, value in stated.items() if value is not None})
-        left_out: dict[str, str] = {}
-        training, unseen = _split(auditor, folder, Path(held_out) if held_out else None, left_out)
+        origin, training, unseen = _split(classifier, folder, held_out)
         pictures, classes = _stacked(training)
-        _check_labels(classifier, pictures, classes, folder)
+        check_labels(classifier, pictures, classes, origin)
         try:
-            auditor.threats[0].task(pictures[:1]).require_gradient()
+            auditor.threats[0].task(pictures[:1]).gradient()
         except NoGradient as error:
             raise InputError(f"{error.reason}, so no moth can be made to train it on") from error
 
@@ -99,17 +113,18 @@ def harden(
         run.update(pictures.numpy().data)
         run.update(classes.numpy().data)
         checkpoint = Checkpoint(audits / f".{run.hexdigest()[:12]}.resume")
-        first = auditor.run(unseen, left_out, before)
+        first = auditor.run(unseen, before)
         with refusing(f"cannot write {checkpoint.path}", OSError):
             student, _ = hardened(
                 classifier, pictures, classes, auditor.disguise.source, settings, checkpoint
             )
-        second = Auditor(student, options).run(unseen, left_out, after)
-        _check_not_ruined(classifier, student, *_stacked(unseen), audits)
+        second = Auditor(student, options).run(unseen, after)
+        write_comparison([before.folder, after.folder], audits / "comparison.html")
+        check_not_ruined(classifier, student, *_stacked(unseen.items), audits)
         _check(classifier, out)  # anew: training may have taken hours
         _save(student, out)
         checkpoint.path.unlink(missing_ok=True)
-    return Hardened(student, len(training), left_out, first, second, audits)
+    return Hardened(student, len(training), unseen.left_out, first, second, audits)
 
 
 def _check(classifier: ImageClassifier, out: Path) -> None:
@@ -129,90 +144,50 @@ def _stacked(sources: Sequence[Source]) -> tuple[Tensor, Tensor]:
     return torch.stack([source.read() for source in sources]), torch.tensor([s.truth for s in sources])
 
 
-def _answers(classifier: ImageClassifier, pictures: Tensor) -> Tensor:
-    return torch.cat([classifier.classify(chunk / 255).argmax(dim=1) for chunk in pictures.split(64)])
-
-
-def _check_labels(classifier: ImageClassifier, pictures: Tensor, classes: Tensor, folder: Path) -> None:
-    """Fine-tuning forgets a class that it never sees, and learns whatever labels it is given."""
-    labels = classifier.labels
-    if missing := sorted(set(range(len(labels))) - set(classes.tolist())):
-        raise InputError(
-            f"{folder} has no picture of {len(missing):,} of the model's {len(labels):,} classes, "
-            f"such as {labels[missing[0]]!r}; the model would forget them"
-        )
-    every = -(-len(classes) // _CHECKED)
-    truths, answers = classes[::every], _answers(classifier, pictures[::every])
-    advice = "check the folders' names, --labels and the preprocessing"
-    if (accuracy := (truths == answers).double().mean()) < 0.5:
-        raise InputError(f"{classifier.name} gets only {accuracy:.0%} of {folder} right: {advice}")
-    for label in truths.unique().tolist():
-        other = int((own := answers[truths == label]).mode().values)
-        displaced = (answers[truths == other] != other).double().mean() > 0.5
-        if other != label and displaced and len(own) >= 3 and (own == other).double().mean() >= 0.8:
-            raise InputError(
-                f"{classifier.name} reads the folder {labels[label]!r} as {labels[other]!r}: {advice}"
-            )
-
-
-def _check_not_ruined(
-    original: ImageClassifier, student: ImageClassifier, pictures: Tensor, classes: Tensor, audits: Path
-) -> None:
-    """Each class counts alike, so that a common one cannot hide the loss of the rest."""
-    lost = (_answers(original, pictures) == classes).double() - (
-        _answers(student, pictures) == classes
-    ).double()
-    loss = torch.stack([lost[classes == label].mean() for label in classes.unique()]).mean()
-    if loss > _MOST_LOSS and lost.sum() > 2 * lost.abs().sum().sqrt():  # more than chance
-        raise InputError(
-            f"training cost {loss:.0%} of the clean accuracy, so no weights were written: lower --rate, "
-            f"or give more pictures of each class. The audits are in {audits}"
-        )
-
-
 def _split(
-    auditor: Auditor, folder: Path, held_out: Path | None, left_out: dict[str, str]
-) -> tuple[list[Source], list[Source]]:
-    """Pictures to train on, and others to audit. A copy or near copy of a picture is never among both."""
-    seen: dict[bytes, str] = {}
+    classifier: ImageClassifier, data: Data, held_out: Data | None
+) -> tuple[str, list[Source], Sources]:
+    """The data's name, pictures to train on, and others to audit. No copy or near copy is among both."""
+    seen, left_out = dict[bytes, str](), dict[str, str]()
 
-    def readable(where: Path) -> list[Source]:
-        listed, kept = auditor.listed(where), []
-        if len(listed.classes) > (most := _MOST_BYTES // torch.Size(auditor.classifier.shape).numel()):
+    def readable(given: Data) -> tuple[str, list[Source]]:
+        sources, kept = labelled_sources(given, classifier), []
+        origin, reasons = sources.origin, sources.left_out
+        if len(sources.items) > (most := _MOST_BYTES // torch.Size(classifier.shape).numel()):
             raise InputError(
-                f"{where} holds {len(listed.classes):,} pictures, past this model's limit of {most:,}"
+                f"{origin} holds {len(sources.items):,} pictures, past this model's limit of {most:,}"
             )
-        reasons = listed.left_out
-        for source in auditor.sources(listed):
+        for source in sources.items:
             try:
                 pixels = source.read()
             except InputError as error:
-                reasons[source.name] = str(error)
+                reasons[source.name] = printable(str(error))
                 continue
-            name = str(where / source.name)
             if (digest := hashlib.sha256(pixels.numpy().data).digest()) in seen:
                 reasons[source.name] = f"the same picture as {seen[digest]}"
             else:
-                seen[digest] = name
+                seen[digest] = f"{origin}/{source.name}"
                 kept.append(source._replace(read=pixels.detach))
-        left_out.update({printable(str(where / name)): printable(reason) for name, reason in reasons.items()})
-        return kept
+        left_out.update({f"{origin}/{name}": reason for name, reason in reasons.items()})
+        return origin, kept
 
-    unseen, training = readable(held_out) if held_out else [], readable(folder)
+    audited, unseen = ("", []) if held_out is None else readable(held_out)
+    origin, training = readable(data)
     if len(training) < _FEWEST_PICTURES:
-        raise InputError(f"{folder} has {len(training)} pictures to train on, of {_FEWEST_PICTURES} needed")
-    if held_out and not unseen:
-        raise InputError(f"{held_out} holds no picture that can be read")
-    if not held_out:
+        raise InputError(f"{origin} has {len(training)} pictures to train on, of {_FEWEST_PICTURES} needed")
+    if held_out is None:
         apart = set(chosen([source.name for source in training], [source.truth for source in training]))
         unseen = [source for number, source in enumerate(training) if number in apart]
         training = [source for number, source in enumerate(training) if number not in apart]
     if not unseen:
-        raise InputError(f"{folder} has one picture of each class, and none to spare: give --held-out")
+        raise InputError(
+            f"{audited or origin} has no picture to audit: give a --held-out folder of readable ones"
+        )
     copies = near_copies(*_stacked(training), *_stacked(unseen))
     for number, original in copies.items():
-        left_out[str(folder / training[number].name)] = f"a near copy of the held-out {unseen[original].name}"
-    return [source for number, source in enumerate(training) if number not in copies], unseen
+        left_out[f"{origin}/{training[number].name}"] = f"a near copy of the held-out {unseen[original].name}"
+    training = [source for number, source in enumerate(training) if number not in copies]
+    return origin, training, Sources(audited or origin, unseen, left_out)
 
 
 def _save(student: ImageClassifier, out: Path) -> None:

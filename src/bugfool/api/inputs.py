@@ -1,39 +1,47 @@
 """Users' pictures, sounds and options, checked once, at the door."""
 
+import os
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 import torch
 from PIL import Image
-from pydantic import ValidationError
 from torch import Tensor
 
-from bugfool.attack.photo import Photo
 from bugfool.attack.task import NoGradient, Saturated, Task
-from bugfool.classifiers.base import ImageClassifier, SoundClassifier
+from bugfool.classifiers.base import Classifier, ImageClassifier, SoundClassifier
+from bugfool.classifiers.labels import find_class
 from bugfool.core.errors import InputError, refusing
 from bugfool.core.framing import region
 from bugfool.core.pictures import normalised, opaque, open_picture, to_bytes, to_image, to_tensor
-from bugfool.core.settings import AttackSettings
 from bugfool.core.sound import open_sound, padded, to_int16
+from bugfool.transforms.photo import Photo
 
 PathLike = str | Path
 Picture = PathLike | Image.Image | Tensor
 Sound = PathLike | Tensor
 Size = int | str
-Kind = TypeVar("Kind", bound=AttackSettings)
-
-_USUAL_ITERATIONS = 2500
+Target = int | str | None  # a class, by index or name
 
 
-def checked(kind: type[Kind], usual_batch: int, **options: Any) -> Kind:
-    """Settings from a user's options, where what is missing is the usual one."""
-    options = {name: value for name, value in options.items() if value is not None}
-    batch = options.setdefault("batch", usual_batch)
-    with refusing("bad setting", ValidationError):
-        return kind(
-            **{"examples": 10, "conditions": "digital", "max_passes": _USUAL_ITERATIONS * batch, **options}
+def wrapped(classifier: Any, *kinds: type) -> Any:
+    if not isinstance(classifier, kinds):
+        usage = "size=224, mean=..., std=..." if ImageClassifier in kinds else "samples=16000, rate=16000"
+        raise InputError(f"wrap the model first, as in {kinds[0].__name__}(model, {usage})")
+    return classifier
+
+
+def class_of(named: Target, classifier: Classifier) -> int | None:
+    return None if named is None else find_class(classifier.labels, named)
+
+
+def check_new_file(path: Path, suffix: str, replace: bool) -> None:
+    if path.suffix.lower() != suffix:
+        raise InputError(
+            f"{path} must be a {suffix}" + ": a lossy format would undo the attack" * (suffix == ".png")
         )
+    if os.path.lexists(path) and not replace:
+        raise InputError(f"{path} already exists; choose another name, or replace it with --replace")
 
 
 def as_image(picture: Picture) -> Image.Image:
@@ -124,7 +132,7 @@ def as_clip(sound: Sound, classifier: SoundClassifier) -> Tensor:
 
 def usual_method(task: Task) -> Literal["fast", "query"]:
     try:
-        task.require_gradient()
+        task.gradient()
     except Saturated:
         raise
     except NoGradient:

@@ -6,12 +6,12 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from bugfool.api.ownership import audit_in, record_in
 from bugfool.classifiers.labels import find_class
 from bugfool.core.errors import InputError, refusing
 from bugfool.core.files import printable, visible_entries
 from bugfool.core.pictures import PICTURE_SUFFIXES
 from bugfool.core.sound import SOUND_SUFFIXES
+from bugfool.output.ownership import audit_in, record_in
 
 _NOTES = {".csv", ".db", ".ini", ".json", ".md", ".tsv", ".txt", ".xml", ".xmp", ".yaml", ".yml"}
 _SUFFIXES = {"picture": PICTURE_SUFFIXES, "clip": SOUND_SUFFIXES}

@@ -10,19 +10,17 @@ from pydantic import TypeAdapter, ValidationError
 from bugfool.analysis.naturalness import picture_embedder, picture_references
 from bugfool.analysis.neighbours import FEWEST_ITEMS
 from bugfool.api.disguises import read_cutouts
-from bugfool.api.inputs import PathLike
-from bugfool.api.saving import check_writable
-from bugfool.api.signing import check_picture_output, write_signed
+from bugfool.api.inputs import PathLike, check_new_file
 from bugfool.core.checkpoint import Checkpoint
 from bugfool.core.device import choose_device, seeded
 from bugfool.core.errors import InputError, refusing
 from bugfool.core.locks import sole_writer
-from bugfool.core.pictures import sheet, to_image
+from bugfool.core.pictures import sheet, write_picture
 from bugfool.core.settings import Seed
-from bugfool.core.weights import load_tensors
 from bugfool.generators.disguises import own_samples
-from bugfool.generators.rgba_gan import KIND, SHIPPED_GENERATOR, load_generator, save_generator
+from bugfool.generators.rgba_gan import SHIPPED_GENERATOR, load_generator, save_generator
 from bugfool.generators.rgba_training import train_generator
+from bugfool.output.folder import check_writable
 
 _FEWEST_PICTURES = 8
 
@@ -44,10 +42,18 @@ def train_disguise(
     judge: bool = True,
     replace: bool = False,
 ) -> Trained:
-    """Train a generator, on from the shipped one, and save it as `out`. An interrupted call resumes."""
+    """Train a generator, on from the shipped one, for use as a disguise. An interrupted call resumes.
+
+    Args:
+        folder: Photographs of one object each, or transparent PNGs.
+        out: The .safetensors file to write. A preview goes beside it.
+        steps: By default 600 on a CPU, and 8,400 on CUDA.
+        seed: Decides the training.
+        device: By default, CUDA if there is one.
+        judge: Whether to store the references that the natural share needs.
+        replace: Whether to replace `out` and its preview if they exist.
+    """
     out, where = Path(out), choose_device(device)
-    if out.suffix.lower() != ".safetensors":
-        raise InputError(f"{out} must end in .safetensors")
     with refusing("bad seed", ValidationError):
         TypeAdapter(Seed).validate_python(seed)
     if steps is not None and steps < 1:
@@ -84,16 +90,14 @@ def _train(
     _check_outputs(out, preview, replace)  # anew: training may have taken hours
     with refusing(f"cannot write {out}", OSError):
         save_generator(out, generator, references)
-    write_signed(preview, to_image(sheet(shown, row)))
+        write_picture(preview, sheet(shown, row))
     checkpoint.path.unlink(missing_ok=True)
     return Trained(len(cutouts), rejected, preview)
 
 
 def _check_outputs(out: Path, preview: Path, replace: bool) -> None:
-    if out.is_symlink():
-        raise InputError(f"{out} is a link, which bugfool never replaces; choose another name")
-    if out.exists():
-        load_tensors(out, KIND)  # anything else is never replaced
-        if not replace:
-            raise InputError(f"{out} already exists; choose another name, or replace it with --replace")
-    check_picture_output(preview)
+    check_new_file(out, ".safetensors", replace)
+    if preview.exists() and not out.exists():  # the user did not name this file
+        raise InputError(
+            f"{preview} exists, and the preview would replace it; move it, or choose another name"
+        )

@@ -1,1 +1,1 @@
-"""The one attack loop and the four parts that it joins."""
+"""What every attack shares: the task, the criterion, the driver and the verifier."""

@@ -15,21 +15,21 @@ class Mix(Overlay):
     pose_names = ("start",)
     suffix = ".wav"
 
-    def __init__(self, scenes: Tensor, size: int, rate: int = RATE) -> None:
-        super().__init__(scenes, size)
+    def __init__(self, clean: Tensor, size: int, rate: int = RATE) -> None:
+        super().__init__(clean, size)
         self.rate = rate
 
-    def forward(self, scenes: Tensor, patches: Tensor, poses: Tensor) -> Tensor:
+    def forward(self, input_ids: Tensor, patches: Tensor, poses: Tensor) -> Tensor:
         positions = poses.long() + torch.arange(self.size, device=poses.device)
-        mixed = self.decode(self.scenes[scenes]).scatter_add(1, positions, patches)
+        mixed = self.decode(self.clean[input_ids]).scatter_add(1, positions, patches)
         return within_full_scale(mixed)
 
-    def poses(self, units: Tensor) -> Tensor:
-        return ((units.clamp(-1, 1) + 1) / 2 * (self.scenes.shape[1] - self.size)).round()
+    def poses(self, normalised: Tensor) -> Tensor:
+        return ((normalised.clamp(-1, 1) + 1) / 2 * (self.clean.shape[1] - self.size)).round()
 
     def start(self) -> Tensor:
         """Centred on the speech: a logarithmic spectrum is most sensitive in silence, to no purpose."""
-        energy = self.decode(self.scenes).square().sum(0)
+        energy = self.decode(self.clean).square().sum(0)
         centre = (energy * torch.arange(len(energy))).sum() / energy.sum()
         return ((2 * centre - len(energy)) / max(1, len(energy) - self.size)).clamp(-1, 1)[None]
 

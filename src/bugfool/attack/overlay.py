@@ -1,4 +1,4 @@
-"""What the loop needs from a way of laying a patch over a scene."""
+"""A way of laying a patch over a clean input."""
 
 import copy
 from abc import ABC, abstractmethod
@@ -10,26 +10,26 @@ from torch import Tensor, nn
 
 
 class Overlay(nn.Module, ABC):
-    """Holds the clean inputs (scenes), as stored: 8-bit pictures or 16-bit sounds.
+    """Holds the `clean` inputs, as stored: 8-bit pictures or 16-bit sounds.
 
-    Placements speak in *units*, from -1 to 1. A *pose* says the same in pixels, degrees or samples.
+    A *pose* is a place in pixels and degrees, or in samples. Attacks speak of normalised poses, from -1 to 1.
     """
 
     pose_names: ClassVar[tuple[str, ...]]
     suffix: ClassVar[str]
-    scenes: Tensor
+    clean: Tensor
 
-    def __init__(self, scenes: Tensor, size: int) -> None:
+    def __init__(self, clean: Tensor, size: int) -> None:
         super().__init__()
-        self.register_buffer("scenes", scenes)
+        self.register_buffer("clean", clean)
         self.size = size
 
     @abstractmethod
-    def forward(self, scenes: Tensor, patches: Tensor, poses: Tensor) -> Tensor:
-        """The attacked inputs, as floats, for these scene numbers. Differentiable in `patches`."""
+    def forward(self, input_ids: Tensor, patches: Tensor, poses: Tensor) -> Tensor:
+        """The attacked inputs, as floats, on the clean ones of these ids. Differentiable in `patches`."""
 
     @abstractmethod
-    def poses(self, units: Tensor) -> Tensor: ...
+    def poses(self, normalised: Tensor) -> Tensor: ...
 
     @abstractmethod
     def encode(self, values: Tensor) -> Tensor:
@@ -48,15 +48,19 @@ class Overlay(nn.Module, ABC):
         """Rounded as saving would round them, with the gradient of doing nothing."""
         return values + (self.decode(self.encode(values.detach())) - values).detach()
 
-    def render(self, scenes: Tensor, patches: Tensor, poses: Tensor) -> Tensor:
+    def rounded(self, input_ids: Tensor, patches: Tensor, poses: Tensor) -> Tensor:
+        """The attacked inputs as they would be saved."""
+        return self.as_saved(self(input_ids, patches, poses))
+
+    def render(self, input_ids: Tensor, patches: Tensor, poses: Tensor) -> Tensor:
         """Stored patches to stored examples."""
-        return self.encode(self(scenes, self.decode(patches), poses))
+        return self.encode(self(input_ids, self.decode(patches), poses))
 
     def random_poses(self, count: int) -> Tensor:
-        return self.poses(2 * torch.rand(count, len(self.pose_names), device=self.scenes.device) - 1)
+        return self.poses(2 * torch.rand(count, len(self.pose_names), device=self.clean.device) - 1)
 
-    def only(self, scene: int) -> Self:
-        return copy.deepcopy(self, {id(self.scenes): self.scenes[scene : scene + 1]})
+    def subset(self, input_ids: Tensor) -> Self:
+        return copy.deepcopy(self, {id(self.clean): self.clean[input_ids]})
 
     def copy_on(self, device: torch.device) -> Self:
-        return copy.deepcopy(self).to(device)
+        return self if self.clean.device == device else copy.deepcopy(self).to(device)

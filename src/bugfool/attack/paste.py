@@ -1,6 +1,7 @@
 """Pasting an RGBA patch on a picture."""
 
 import math
+from collections.abc import Callable
 from pathlib import Path
 
 import torch
@@ -26,11 +27,11 @@ class Paste(Overlay):
     middle: Tensor
     reach: Tensor
 
-    def __init__(self, scenes: Tensor, size: int, mask: Tensor | None = None, *, grey: bool = False) -> None:
-        height, width = scenes.shape[-2:]
+    def __init__(self, clean: Tensor, size: int, mask: Tensor | None = None, *, grey: bool = False) -> None:
+        height, width = clean.shape[-2:]
         if size > min(height, width):
             raise InputError(f"a patch of {size} px does not fit in a picture of {width} x {height}")
-        super().__init__(to_bytes(greyed(scenes / 255)) if grey else scenes, size)
+        super().__init__(to_bytes(greyed(clean / 255)) if grey else clean, size)
         self.grey = grey
         self.region = None if mask is None else Region(mask, size)
         first, last = torch.tensor([size / 2, size / 2]), torch.tensor([width - size / 2, height - size / 2])
@@ -39,9 +40,24 @@ class Paste(Overlay):
         self.register_buffer("middle", F.pad((first + last) / 2, (0, 1)))
         self.register_buffer("reach", F.pad((last - first) / 2, (0, 1), value=180))
 
-    def forward(self, scenes: Tensor, patches: Tensor, poses: Tensor, zoom: Tensor | None = None) -> Tensor:
+    def forward(
+        self, input_ids: Tensor, patches: Tensor, poses: Tensor, zoom: Tensor | None = None
+    ) -> Tensor:
         """`zoom` has one row for each patch, of at most 1.1."""
-        height, width = self.scenes.shape[-2:]
+        return self._pasted(input_ids, patches, poses, zoom, lambda covered: covered)
+
+    def rounded(self, input_ids: Tensor, patches: Tensor, poses: Tensor) -> Tensor:
+        return self._pasted(input_ids, patches, poses, None, self.as_saved)  # the rest is rounded already
+
+    def _pasted(
+        self,
+        input_ids: Tensor,
+        patches: Tensor,
+        poses: Tensor,
+        zoom: Tensor | None,
+        finish: Callable[[Tensor], Tensor],
+    ) -> Tensor:
+        height, width = self.clean.shape[-2:]
         reach = self.size if zoom is None else _MOST_ZOOM * self.size
         x, y, angle = poses.T[..., None, None]
         # Only a window that holds the patch at any angle is computed.
@@ -55,35 +71,35 @@ class Paste(Overlay):
         layer = F.grid_sample(premultiplied(patches), grid, align_corners=False).flatten(2)
 
         pixels = (rows * width + columns).flatten(1)[:, None].expand(-1, 3, -1)
-        ground = self.decode(self.scenes[scenes]).flatten(2)
+        ground = self.clean.index_select(0, input_ids).flatten(2).float().div_(255)
         covered = layer[:, :3] + ground.gather(2, pixels) * (1 - layer[:, 3:])
-        return ground.scatter(2, pixels, covered).unflatten(2, (height, width))
+        return ground.scatter_(2, pixels, finish(covered)).unflatten(2, (height, width))
 
-    def poses(self, units: Tensor) -> Tensor:
-        poses = self.middle + self.reach * units.clamp(-1, 1)
+    def poses(self, normalised: Tensor) -> Tensor:
+        poses = self.middle + self.reach * normalised.clamp(-1, 1)
         # Sixty-fourths are exact in binary and in decimal, so a pose survives being typed.
         return ((poses if self.region is None else self.region(poses)) * 64).trunc() / 64
 
     def starts(self, sensitivity: Tensor, count: int) -> Tensor:
         """Upright, where a box of 0.6 x size holds the most sensitivity; each apart from those before."""
         box = max(1, round(0.6 * self.size))
-        sums = F.avg_pool2d(F.avg_pool2d(sensitivity.sum(0)[None], (box, 1), 1), (1, box), 1)[0]
+        totals = F.pad(sensitivity.sum(0).double().cumsum(0).cumsum(1), (1, 0, 1, 0))
+        sums = totals[box:, box:] - totals[:-box, box:] - totals[box:, :-box] + totals[:-box, :-box]
         xs, ys = (torch.arange(side) + box / 2 for side in sums.shape[::-1])
-        units = (torch.cartesian_prod(ys, xs).flip(1) - self.middle[:2]) / self.reach[:2].clamp_min(0.5)
-        allowed = (units.abs() <= 1).all(dim=1).view_as(sums)
+        across, down = (
+            (along - self.middle[n]) / self.reach[n].clamp_min(0.5) for n, along in enumerate((xs, ys))
+        )
+        allowed = (across.abs() <= 1) & (down.abs() <= 1)[:, None]
         if self.region:
             allowed &= self.region.fits[ys.long()][:, xs.long()]
-        mass, apart, chosen = (
-            (sums / sums.max().clamp_min(1e-30) + 1e-9) * allowed,
-            max(1, self.size // 4),
-            [],
-        )
+        mass = (sums.clamp_min(0) / sums.max().clamp_min(1e-300) + 1e-9).mul_(allowed).numpy()
+        apart, places = max(1, self.size // 4), []
         for _ in range(count):
-            chosen.append(int(mass.argmax()))
-            row, column = divmod(chosen[-1], len(xs))
+            row, column = divmod(int(mass.argmax()), len(xs))
+            places.append([across[column], down[row], 0])
             mass[max(0, row - apart) : row + apart, max(0, column - apart) : column + apart] *= 0.5
             mass[row, column] *= 1e-3
-        return F.pad(units[chosen].clamp(-1, 1), (0, 1))
+        return torch.tensor(places).clamp(-1, 1)
 
     def as_saved(self, values: Tensor) -> Tensor:
         return super().as_saved(greyed(values) if self.grey else values)

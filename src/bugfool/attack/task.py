@@ -1,16 +1,14 @@
-"""What is attacked: a classifier, its clean inputs and a goal."""
+"""What is attacked: a classifier, its clean inputs and a criterion."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass, field, replace
 
 import torch
 from torch import Tensor
 
-from bugfool.attack.conditions import EXACT, Conditions
-from bugfool.attack.goal import Goal, gain_for
-from bugfool.attack.meter import Meter
+from bugfool.attack.criterion import Criterion, gain_for
 from bugfool.attack.overlay import Overlay
+from bugfool.attack.transformations import EXACT, Transformations
 from bugfool.classifiers.base import Classifier
 from bugfool.core.errors import InputError, stopping
 
@@ -21,15 +19,15 @@ _RANDOM_STEPS = 2
 def logits_as_saved(
     classifier: Classifier,
     overlay: Overlay,
-    scenes: Tensor,
+    input_ids: Tensor,
     patches: Tensor,
     poses: Tensor,
-    conditions: Conditions = EXACT,
+    transformations: Transformations = EXACT,
 ) -> Tensor:
-    """The verdict on stored patches, rendered and rounded as they are when saved, in one view each."""
-    chunks = zip(scenes.split(16), patches.split(16), poses.split(16), strict=True)
+    """The verdict on stored patches, rendered and rounded as when saved, under one EOT sample each."""
+    chunks = zip(input_ids.split(16), patches.split(16), poses.split(16), strict=True)
     return torch.cat(
-        [classifier.classify(overlay.decode(conditions.view(overlay, *chunk))) for chunk in chunks]
+        [classifier.classify(overlay.decode(transformations.sample(overlay, *c))) for c in chunks]
     )
 
 
@@ -47,90 +45,113 @@ class Saturated(NoGradient):
 
 @dataclass(frozen=True)
 class Task:
-    """The overlay and the goal stay on the CPU, where examples are rendered."""
+    """Each clean input is a problem of its own, unless one `universal` patch must fool them all.
+
+    The overlay and the criterion stay on the CPU, where examples are rendered.
+    """
 
     classifier: Classifier
     overlay: Overlay
-    goal: Goal
+    criterion: Criterion
     clean_logits: Tensor
-    conditions: Conditions
-    survival_conditions: Conditions
-    meter: Meter
-    label: int | None = None
+    transformations: Transformations
+    medium: Mapping[str, Transformations]  # those of each name
+    first_pass: int  # the classifier's count when the task began
+    label: int | None = None  # the true class, if the user gave one
+    universal: bool = False
+    surrogate: Classifier | None = None  # a model whose gradients a black-box attack may borrow
+    _gradients: dict[int, Tensor | NoGradient] = field(default_factory=dict)
 
     @classmethod
     def of(
         cls,
         classifier: Classifier,
         overlay: Overlay,
-        target: int | None,
-        medium: Mapping[str, Conditions],
+        target: int | Tensor | None,
+        medium: Mapping[str, Transformations],
         conditions: str,
-        label: int | None = None,
+        label: int | Tensor | None = None,
     ) -> "Task":
-        """Without a target, the goal is any class but the true `label`, or else the clean input's.
-
-        `medium` has the conditions of each name. Exact examples have their survival measured as digital ones.
-        """
+        """Without a target, any class but the true `label` will do, or else any but the clean input's."""
         if torch.is_inference_mode_enabled():
             raise InputError("an attack needs gradients: call it outside torch.inference_mode()")
-        meter = Meter(classifier)
-        logits = classifier.classify(overlay.decode(overlay.scenes))
-        if label is not None and label == target:
+        if target is not None and label is not None and (torch.as_tensor(target) == label).all():
             raise InputError("the target is the true class, and to get that is no attack")
-        named = label if target is None else target
-        classes = logits.argmax(dim=1) if named is None else torch.full((len(logits),), named)
-        goal, survival = (
-            Goal(classes, target is not None, gain_for(logits, classifier.reader.probe_logits)),
-            "digital" if conditions == "exact" else conditions,
+        # A model that only answers queries may charge for each, so its first attack pays for its probes.
+        first_pass, classifier.unbilled = classifier.passes - classifier.unbilled, 0
+        logits, named = (
+            classifier.classify(overlay.decode(overlay.clean)),
+            label if target is None else target,
         )
-        return cls(classifier, overlay, goal, logits, medium[conditions], medium[survival], meter, label)
-
-    def only(self, scene: int) -> "Task":
-        row = slice(scene, scene + 1)
-        goal = replace(self.goal, classes=self.goal.classes[row])
-        return replace(self, overlay=self.overlay.only(scene), goal=goal, clean_logits=self.clean_logits[row])
-
-    def already_met(self) -> Tensor:
-        return self.goal.lead(self.clean_logits, torch.arange(len(self.clean_logits))) > 0
-
-    def logits_as_saved(
-        self, scenes: Tensor, patches: Tensor, poses: Tensor, conditions: Conditions = EXACT
-    ) -> Tensor:
-        return logits_as_saved(self.classifier, self.overlay, scenes, patches, poses, conditions)
-
-    def holds_as_delivered(self, scene: Tensor, patch: Tensor, pose: Tensor) -> bool:
-        """Whether one example also meets the goal from its other files."""
-        for stored in self.conditions.delivered(self.overlay, int(scene), patch, pose):
-            logits = self.classifier.classify(self.overlay.as_saved(self.overlay.decode(stored[None])))
-            if not self.goal.met(logits, scene[None]):
-                return False
-        return True
-
-    def require_gradient(self) -> None:
-        self.gradient  # noqa: B018
+        classes = logits.argmax(dim=1) if named is None else torch.as_tensor(named).expand(len(logits))
+        criterion = Criterion(classes, target is not None, gain_for(logits, classifier.reader.probe_logits))
+        stated = label if isinstance(label, int) else None
+        return cls(classifier, overlay, criterion, logits, medium[conditions], medium, first_pass, stated)
 
     @property
-    def sensitivity(self) -> Tensor:
-        return self.gradient.abs()
+    def problems(self) -> int:
+        return 1 if self.universal else len(self.clean_logits)
 
-    @cached_property
-    @torch.enable_grad()
-    def gradient(self) -> Tensor:
-        """Of the goal's log-odds, on the first clean input. Refuses a model that has none."""
-        tuned, first = self.classifier.tuned, torch.zeros(1, dtype=torch.long)
-        log_odds = replace(self.goal, gain=1).log_odds(
-            self.clean_logits, torch.arange(len(self.clean_logits))
+    @property
+    def survival_transformations(self) -> Transformations:
+        """Exact examples have their survival measured as digital ones."""
+        return self.medium["digital"] if self.transformations.is_exact else self.transformations
+
+    def under(self, conditions: str) -> "Task":
+        return replace(self, transformations=self.medium[conditions])
+
+    def subset(self, input_ids: Tensor) -> "Task":
+        known = {
+            new: self._gradients[old] for new, old in enumerate(input_ids.tolist()) if old in self._gradients
+        }
+        return replace(
+            self,
+            overlay=self.overlay.subset(input_ids),
+            criterion=replace(self.criterion, classes=self.criterion.classes[input_ids]),
+            clean_logits=self.clean_logits[input_ids],
+            _gradients=known,
         )
+
+    def already_adversarial(self) -> Tensor:
+        return self.criterion.margin(self.clean_logits, torch.arange(len(self.clean_logits))) > 0
+
+    def logits_as_saved(
+        self, input_ids: Tensor, patches: Tensor, poses: Tensor, transformations: Transformations = EXACT
+    ) -> Tensor:
+        return logits_as_saved(self.classifier, self.overlay, input_ids, patches, poses, transformations)
+
+    def gradient(self, input_id: int = 0) -> Tensor:
+        """Of the loss, on a clean input. Refuses a model that has none."""
+        if input_id not in self._gradients:
+            try:
+                self._gradients[input_id] = self._gradient(torch.tensor([input_id]))
+            except NoGradient as error:
+                self._gradients[input_id] = error
+        if isinstance(found := self._gradients[input_id], NoGradient):
+            raise found
+        return found
+
+    def gradient_helps(self, input_id: int) -> bool:
+        """Whether a step along it gains far more than random steps as long: a test of gradient masking."""
+        step = self.gradient(input_id) * _TEST_STEP / self.gradient(input_id).square().mean().sqrt()
+        steps = torch.stack([step, *(step * torch.randn_like(step).sign() for _ in range(_RANDOM_STEPS))])
+        moved = self.overlay.decode(self.overlay.clean[input_id]) + torch.cat([steps, -steps])
+        losses = self.criterion.loss(self.classifier.classify(moved), torch.full((len(moved),), input_id))
+        gains = losses[: len(steps)] - losses[len(steps) :]
+        return bool(gains[0] > 3 * gains[1:].square().mean().sqrt())
+
+    @torch.enable_grad()
+    def _gradient(self, row: Tensor) -> Tensor:
+        tuned = self.classifier.tuned
         if not tuned.has_gradient:
             raise NoGradient(f"{tuned.name} gives no gradient")
-        if tuned.reader.underflows(log_odds):
+        if tuned.reader.underflows(-replace(self.criterion, gain=1).loss(self.clean_logits[row], row)):
             raise Saturated(f"{tuned.name} gives saturated probabilities, with no gradient", "return logits")
-        scene = self.overlay.decode(self.overlay.scenes[:1]).to(tuned.device).requires_grad_()
-        aim = self.goal.log_odds(tuned(scene).cpu(), first).sum()
+        clean = self.overlay.decode(self.overlay.clean[row]).to(tuned.device).requires_grad_()
+        loss = self.criterion.loss(tuned(clean).cpu(), row).sum()
         try:
             with stopping(tuned.name, torch.OutOfMemoryError):
-                (slope,) = torch.autograd.grad(aim, scene)
+                (slope,) = torch.autograd.grad(loss, clean)
         except RuntimeError as error:
             raise NoGradient(f"{tuned.name} gives no gradient") from error
         if not slope.isfinite().all():
@@ -138,12 +159,3 @@ class Task:
         if not slope.any():
             raise NoGradient(f"{tuned.name} gives no gradient: it is zero everywhere")
         return slope[0].cpu()
-
-    def gradient_helps(self) -> bool:
-        """Whether a step along it gains far more than random steps as long: a test of gradient masking."""
-        step = _TEST_STEP * self.gradient / self.gradient.square().mean().sqrt()
-        steps = torch.stack([step, *(step * torch.randn_like(step).sign() for _ in range(_RANDOM_STEPS))])
-        moved = self.overlay.decode(self.overlay.scenes[:1]) + torch.cat([steps, -steps])
-        odds = self.goal.log_odds(self.classifier.classify(moved), torch.zeros(len(moved), dtype=torch.long))
-        gains = odds[: len(steps)] - odds[len(steps) :]
-        return bool(gains[0] > 3 * gains[1:].square().mean().sqrt())

@@ -1,1 +1,1 @@
-"""What share of a labelled set a disguise can fool, and training that lowers it."""
+"""What share of a labelled set a disguise can fool."""

@@ -1,55 +1,203 @@
-"""Every attack of an audit, on some labelled inputs at one size."""
+"""Every attack of an audit, on some labelled inputs. Each attack takes those that are still standing."""
 
-import math
-from collections.abc import Iterable, Iterator
-from typing import Any
+from collections.abc import Iterable, Sequence
+from itertools import islice
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
-from bugfool.attack.harvest import Examples
-from bugfool.attack.method import Method
-from bugfool.attack.survival import surviving
-from bugfool.attack.sweep import Found, sweep
+from bugfool.attack.base import Attack
+from bugfool.attack.driver import Driver
 from bugfool.attack.task import NoGradient, Task
+from bugfool.attack.verify import Examples, surviving
+from bugfool.attacks.unoptimised import UnoptimisedSearch
 from bugfool.auditing.threats import Threat
-from bugfool.classifiers.base import Classifier
 from bugfool.core.device import seeded
+from bugfool.core.settings import AuditSettings, PictureSettings, SoundSettings
 from bugfool.defences.defended import Defended
-from bugfool.methods.search import Search
+from bugfool.generators.disguises import Square
 
 Row = dict[str, Any]  # of pictures.csv, which docs/audit.md describes
+Found = dict[int, Row]  # by input: the columns that describe its example
 
-SURVIVAL_VIEWS = 2  # for each example
-_VALUES_AT_ONCE = {"cuda": 32 * 3 * 224**2}
-_USUAL_VALUES = 8 * 3 * 224**2
-_MOST_AT_ONCE = 32
-
-
-def inputs_at_once(classifier: Classifier) -> int:
-    """A model of sound has far more activations for each value, and gets as many as one of 224 px."""
-    values = math.prod(classifier.shape) if len(classifier.shape) > 1 else 3 * 224**2
-    return max(1, min(_MOST_AT_ONCE, _VALUES_AT_ONCE.get(classifier.device.type, _USUAL_VALUES) // values))
+SURVIVAL_SAMPLES = 2  # for each example
+UNOPTIMISED_TRIALS = {"picture": 24, "clip": 80}
+_OUTCOMES = {"fast": "gradient"}  # any other attack gives its own name
 
 
-def examine(threat: Threat, task: Task, truths: Tensor) -> tuple[list[Row], dict[int, Tensor]]:
-    """A row for each input of the threat's task, and the attacked input of each that was fooled."""
-    with seeded(threat.settings.seed, threat.classifier.device), torch.enable_grad():
-        rows = _clean_rows(threat, task, truths)
-        found = _attack(threat, task, rows)
-        if not found:
-            return rows, {}
-        examples = Examples(*map(torch.cat, zip(*(each.example for each in found.values()), strict=True)))
-        survived = surviving(task, examples, SURVIVAL_VIEWS * len(found)).view(len(found), -1)
-    natural = threat.judge(examples.patches).tolist() if threat.judge else [None] * len(found)
-    for number, scene in enumerate(found):
-        rows[scene] |= {
-            "read_as": task.classifier.labels[int(examples.classes[number])],
-            "natural": natural[number],
-            "survival": survived[number].double().mean().item(),
-            **dict(zip(task.overlay.pose_names, examples.poses[number].tolist(), strict=True)),
-        }
-    return rows, dict(zip(found, task.overlay.render(*examples[:3]), strict=True))
+def conditions_of(settings: AuditSettings) -> list[str]:
+    """The first gives the attacker the most, and so the lowest figure."""
+    return [settings.conditions] if settings.conditions else ["exact", "digital"]
+
+
+class _Size(NamedTuple):
+    threat: Threat
+    task: Task
+    open: list[int]  # the inputs that are right when clean, and not certified
+
+
+class Examination:
+    """At rising sizes of one threat model: an example of one size counts at every larger one too.
+
+    `rows` has a row for each size and input, and `examples` each attacked input that they name.
+    """
+
+    def __init__(self, threats: Sequence[Threat], task: Task, truths: Tensor) -> None:
+        self.task, self.settings = task, threats[0].settings
+        self.rows = [_clean_rows(threat, task, truths) for threat in threats]
+        self.examples: dict[str, Tensor] = {}
+        self.masked: dict[int, str | None] = {}  # why each tested gradient is of no use
+        self.sizes = [
+            _Size(
+                threat,
+                threat.task(task.overlay.clean, task),
+                [n for n, r in enumerate(rows) if r["outcome"] == "not fooled"],
+            )
+            for threat, rows in zip(threats, self.rows, strict=True)
+        ]
+
+    def run(self) -> None:
+        first, *later = conditions_of(self.settings)
+        with seeded(self.settings.seed, self.task.classifier.device):
+            fooled = self._upwards(first)
+            for conditions in later:
+                self._downwards(conditions, fooled)
+        for rows in self.rows:
+            for number, reason in self.masked.items():
+                rows[number] |= {"no_gradient": reason} if reason else {}
+
+    def _upwards(self, conditions: str) -> list[Found]:
+        """The unoptimised baseline, the disguise and then the square, from the smallest size up."""
+        by_size, fooled, by_square = [], Found(), Found()
+        for size, rows in zip(self.sizes, self.rows, strict=True):
+            plain = [n for n in size.open if fooled.get(n, {}).get("outcome") != "untouched"]
+            fooled |= self._run(size, "untouched", UnoptimisedSearch, conditions, plain)
+            fooled |= self._attack(size, conditions, _standing(size, fooled), check=size is self.sizes[-1])
+            by_size.append(dict(fooled))
+            _note(rows, "", fooled)
+            if not size.threat.hears:  # a square can hold any moth
+                by_square |= self._attack(size, conditions, _standing(size, fooled | by_square), square=True)
+                _note(rows, "square_", fooled | by_square)
+        return by_size
+
+    def _downwards(self, conditions: str, easier: list[Found]) -> None:
+        """From the largest size down, while both this and the easier attack succeed."""
+        wanted: Iterable[int] = easier[-1]
+        for size, rows, fooled in reversed(list(zip(self.sizes, self.rows, easier, strict=True))):
+            wanted = self._attack(size, conditions, [number for number in wanted if number in fooled])
+            _note(rows, f"{conditions}_", wanted)
+
+    def _attack(
+        self, size: _Size, conditions: str, inputs: list[int], *, square: bool = False, check: bool = False
+    ) -> Found:
+        """Black-box attacks are for inputs with no useful gradient. With `check`, they also try one other."""
+        found, attacks = Found(), size.threat.attacks.items()
+        for name, kind in (attack for attack in attacks if attack[1].white_box):
+            standing = [n for n in inputs if n not in found and self._has_gradient(n)]
+            found |= self._run(size, name, kind, conditions, standing, square=square)
+        for name, kind in (attack for attack in attacks if not attack[1].white_box):
+            standing = [n for n in inputs if n not in found]
+            blind = [n for n in standing if self._is_masked(n)]
+            found |= self._run(size, name, kind, conditions, blind, square=square, budgets=2)
+            others = (n for n in standing if n not in blind)
+            if check and (sample := self._run(size, name, kind, conditions, list(islice(others, 1)))):
+                found |= sample | self._run(size, name, kind, conditions, list(others))
+        return found
+
+    def _has_gradient(self, number: int) -> bool:
+        try:
+            self.task.gradient(number)
+        except NoGradient as error:
+            self.masked[number] = error.reason
+            return False
+        return True
+
+    def _is_masked(self, number: int) -> bool:
+        if number not in self.masked:
+            helps = self.task.gradient_helps(number)
+            self.masked[number] = None if helps else "its gradient helps no more than a random direction"
+        return bool(self.masked[number])
+
+    def _run(
+        self,
+        size: _Size,
+        name: str,
+        kind: type[Attack],
+        conditions: str,
+        inputs: list[int],
+        *,
+        square: bool = False,
+        budgets: int = 1,
+    ) -> Found:
+        if not inputs:
+            return {}
+        threat, task = size.threat, size.task.under(conditions).subset(torch.tensor(inputs))
+        options = {"method": name, **threat.options(conditions)}
+        if kind is UnoptimisedSearch:
+            trials = UNOPTIMISED_TRIALS["clip" if threat.hears else "picture"]
+            settings = (SoundSettings if threat.hears else PictureSettings)(
+                batch=4, max_passes=trials, **options
+            )
+        else:
+            trials = budgets * self.settings.max_passes
+            settings = kind.configured("cpu", max_passes=trials, **options, **kind.audit_options(trials))
+        driver = Driver(task, kind, settings, Square() if square else threat.disguise, give_up=kind.white_box)
+        driver.counter.budget += driver.verifier.cost  # a spent budget never costs a hit its chance
+        driver.run()
+        if not len((examples := driver.verifier.examples()).patches):
+            return {}
+        rows = self._described(task, examples, None if square else threat)
+        for row, number, untouched in zip(rows, examples.input_ids.tolist(), examples.untouched, strict=True):
+            outcome = "untouched" if untouched and not square else _OUTCOMES.get(name, name)
+            row |= {
+                "outcome": outcome,
+                "trials": int(driver.counter.spent[number]),
+                "found_at": threat.amount,
+            }
+        return {inputs[number]: row for number, row in zip(examples.input_ids.tolist(), rows, strict=True)}
+
+    def _described(self, task: Task, examples: Examples, disguised: Threat | None) -> list[Row]:
+        count, rows = len(examples.patches), []
+        natural = (
+            disguised.judge(examples.patches).tolist() if disguised and disguised.judge else [None] * count
+        )
+        survival = [None] * count
+        if disguised:
+            survival = (
+                surviving(task, examples, SURVIVAL_SAMPLES * count)
+                .view(count, -1)
+                .double()
+                .mean(dim=1)
+                .tolist()
+            )
+        for number, attacked in enumerate(task.overlay.render(*examples[:3])):
+            self.examples[key := str(len(self.examples))] = attacked.clone()
+            pose = dict(zip(task.overlay.pose_names, examples.poses[number].tolist(), strict=True))
+            read_as = task.classifier.labels[int(examples.classes[number])]
+            rows.append(
+                {
+                    "read_as": read_as,
+                    "natural": natural[number],
+                    "survival": survival[number],
+                    "example": key,
+                    **pose,
+                }
+            )
+        return rows
+
+
+def _standing(size: _Size, fooled: Found) -> list[int]:
+    return [number for number in size.open if number not in fooled]
+
+
+def _note(rows: list[Row], prefix: str, found: Found) -> None:
+    """Without a prefix, all of an example's columns; with one, the few that matter."""
+    kept = ("outcome", "example") + ("natural", "survival") * (prefix != "square_")
+    for number, row in enumerate(rows):
+        unfooled = row["outcome"] if row["outcome"] in ("wrong when clean", "certified") else "not fooled"
+        columns = found.get(number, {"outcome": unfooled})
+        row |= {prefix + key: value for key, value in columns.items() if not prefix or key in kept}
 
 
 def _clean_rows(threat: Threat, task: Task, truths: Tensor) -> list[Row]:
@@ -64,52 +212,10 @@ def _clean_rows(threat: Threat, task: Task, truths: Tensor) -> list[Row]:
         for answer, truth in zip(answers.tolist(), truths.tolist(), strict=True)
     ]
     if isinstance(classifier, Defended):
-        inputs = task.overlay.decode(task.overlay.scenes)
+        inputs = task.overlay.decode(task.overlay.clean)
         for row, right in zip(rows, classifier.inner.classify(inputs).argmax(dim=1) == truths, strict=True):
             row["right_undefended"] = bool(right)
         if (certified := classifier.certifies(inputs, truths)) is not None:
-            for scene in (certified & (answers == truths)).nonzero()[:, 0]:
-                rows[scene]["outcome"] = "certified"
+            for number in (certified & (answers == truths)).nonzero()[:, 0]:
+                rows[number]["outcome"] = "certified"
     return rows
-
-
-def _attack(threat: Threat, task: Task, rows: list[Row]) -> dict[int, Found]:
-    """Each attack takes the inputs that those before it left standing."""
-    found: dict[int, Found] = {}
-    budget = threat.settings.max_passes
-
-    def standing(*, no_gradient: bool = False) -> list[int]:
-        return [
-            scene
-            for scene, row in enumerate(rows)
-            if row["outcome"] == "not fooled" and ("no_gradient" in row) == no_gradient
-        ]
-
-    def run(name: str, attacks: Iterable[tuple[int, Method]], trials: int) -> None:
-        for scene, hit in sweep(task, attacks, trials, inputs_at_once(task.classifier)).items():
-            outcome = "untouched" if hit.example.untouched else name
-            rows[scene] |= {"outcome": outcome, "trials": hit.trials}
-            found[scene] = hit
-
-    def searches(scenes: list[int], *, may_change: bool = True) -> Iterator[tuple[int, Method]]:
-        for scene in scenes:
-            method = threat.by_query(task.only(scene))
-            assert isinstance(method.perturbation, Search)
-            method.perturbation.may_change = may_change
-            yield scene, method
-
-    def descents(scenes: list[int]) -> Iterator[tuple[int, Method]]:
-        for scene in scenes:
-            try:
-                yield scene, threat.by_gradient(task.only(scene))
-            except NoGradient as error:
-                rows[scene]["no_gradient"] = error.reason
-
-    run("untouched", searches(standing(), may_change=False), threat.UNTOUCHED_TRIALS)
-    run("gradient", descents(standing()), budget)
-    for scene in standing():
-        if not task.only(scene).gradient_helps():
-            rows[scene]["no_gradient"] = "its gradient helps no more than a random direction"
-    run("query", searches(standing()), budget)
-    run("query", searches(standing(no_gradient=True)), 2 * budget)  # to hide a gradient earns nothing
-    return found

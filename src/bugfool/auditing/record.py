@@ -1,25 +1,30 @@
 """audit.json: the rows of an audit as a few figures, and in words."""
 
-import math
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import pandas as pd
-from pydantic import BaseModel
+from pydantic import BaseModel, model_validator
 
 from bugfool.analysis.intervals import Interval, share_interval
-from bugfool.auditing.examination import SURVIVAL_VIEWS
+from bugfool.auditing.examination import SURVIVAL_SAMPLES, conditions_of
 from bugfool.auditing.threats import Threat
 from bugfool.classifiers.base import preprocessing
+from bugfool.core.errors import InputError, refusing
+from bugfool.results.record import InnerPath
 
-FORMAT = 1
-_TOLERATED = 0.05  # of the inputs
-AUDIT = "audit.json"
-FOOLED = ("untouched", "gradient", "query")
-KINDS = ("clean", "untouched", "attacked")  # of accuracy
+FORMAT = 2
+AUDIT, TABLE = "audit.json", "pictures.csv"
 SAFE = ("not fooled", "certified")
 COLUMNS = ["file", "class", "size", "clean", "outcome", "read_as", "trials", "natural", "survival", "example"]
+_KINDS = ("clean", "untouched", "attacked")  # of accuracy
+_TOLERATED = 0.05  # of the inputs
+_FRACTIONS = {5: "a twentieth", 10: "a tenth", 20: "a fifth", 25: "a quarter", 33: "a third", 50: "half"}
+
+
+def is_fooled(outcomes: pd.Series) -> pd.Series:
+    return ~outcomes.isin([*SAFE, "wrong when clean"])
 
 
 class SizeRecord(BaseModel):
@@ -34,6 +39,8 @@ class SizeRecord(BaseModel):
     untouched_interval: Interval
     attacked_accuracy: float
     attacked_interval: Interval
+    by_conditions: dict[str, float] = {}
+    square_accuracy: float | None = None
     undefended_accuracy: float | None
     certified_accuracy: float | None
     fooled: dict[str, int]
@@ -42,34 +49,47 @@ class SizeRecord(BaseModel):
     natural_share: float | None
     survival: float | None
     survival_views: int
+    natural_shares: dict[str, float | None] = {}
+    survivals: dict[str, float | None] = {}
 
     @classmethod
     def of(cls, threat: Threat, table: pd.DataFrame) -> "SizeRecord":
-        rows = table[table["size"] == threat.name].reindex(
-            columns=[*COLUMNS, "right_undefended", "no_gradient"]
-        )
-        outcome, fooled = rows.outcome, rows[rows.outcome.isin(FOOLED)]
+        rows = table[table["size"] == threat.name]
+        outcome, fooled = rows.outcome, rows.outcome[is_fooled(rows.outcome)]
+        prefixes = {name: f"{name}_" * bool(n) for n, name in enumerate(conditions_of(threat.settings))}
         right = {
             "clean": outcome != "wrong when clean",
             "untouched": ~outcome.isin(["wrong when clean", "untouched"]),
             "attacked": outcome.isin(SAFE),
         }
+
+        def mean(column: str) -> float | None:
+            return (
+                float(rows[column].dropna().mean()) if column in rows and rows[column].notna().any() else None
+            )
+
         return cls(
             size=threat.name,
             amount=threat.amount,
-            unit=threat.UNIT,
+            unit="dB" if threat.hears else "px",
             **{f"{name}_accuracy": each.mean() for name, each in right.items()},
             **{f"{name}_interval": share_interval(each.sum(), len(rows)) for name, each in right.items()},
-            undefended_accuracy=_share(rows.right_undefended),
-            certified_accuracy=(
-                (outcome == "certified").mean() if threat.settings.defence == "patchcleanser" else None
-            ),
-            fooled={name: (outcome == name).sum() for name in FOOLED},
+            by_conditions={name: rows[f"{p}outcome"].isin(SAFE).mean() for name, p in prefixes.items()},
+            square_accuracy=None if threat.hears else rows.square_outcome.isin(SAFE).mean(),
+            undefended_accuracy=mean("right_undefended"),
+            certified_accuracy=(outcome == "certified").mean()
+            if threat.settings.defence == "patchcleanser"
+            else None,
+            fooled=dict.fromkeys(["untouched", "gradient", "query"], 0) | fooled.value_counts().to_dict(),
             fooled_late=((outcome != "untouched") & (rows.trials > threat.settings.max_passes / 2)).sum(),
-            without_gradient=(outcome.isin(SAFE) & rows.no_gradient.notna()).sum(),
-            natural_share=_share(fooled.natural),
-            survival=_share(fooled.survival),
-            survival_views=SURVIVAL_VIEWS * len(fooled),
+            without_gradient=(right["attacked"] & rows.no_gradient.notna()).sum()
+            if "no_gradient" in rows
+            else 0,
+            natural_share=mean("natural"),
+            survival=mean("survival"),
+            survival_views=SURVIVAL_SAMPLES * len(fooled),
+            natural_shares={name: mean(f"{prefix}natural") for name, prefix in prefixes.items()},
+            survivals={name: mean(f"{prefix}survival") for name, prefix in prefixes.items()},
         )
 
     @property
@@ -82,69 +102,107 @@ class SizeRecord(BaseModel):
         return -self.amount if self.unit == "dB" else self.amount
 
     def summary(self) -> str:
-        low, high = self.attacked_interval
-        optional = {
-            "clean without the defence": self.undefended_accuracy,
-            "certified": self.certified_accuracy,
-            "natural share": self.natural_share,
-            "survival": self.survival,
-        }
-        return "; ".join(
-            [
-                f"{self.label}: clean {self.clean_accuracy:.1%}",
-                f"untouched at most {self.untouched_accuracy:.1%}",
-                f"attacked at most {self.attacked_accuracy:.1%} ({low:.1%} to {high:.1%})",
-                *(f"{name} {share:.1%}" for name, share in optional.items() if share is not None),
-            ]
+        def listed(shares: Mapping[str, float | None]) -> list[str]:
+            return [f"{name} {share:.1%}" for name, share in shares.items() if share is not None]
+
+        parts = listed({"clean": self.clean_accuracy, "clean without the defence": self.undefended_accuracy})
+        parts.append(
+            "robust at most {:.1%} ({:.1%} to {:.1%})".format(self.attacked_accuracy, *self.attacked_interval)
         )
+        for name, accuracy in self.by_conditions.items():
+            of_examples = ", ".join(
+                listed({"natural share": self.natural_shares[name], "survival": self.survivals[name]})
+            )
+            parts.append(f"{name} {accuracy:.1%}" + f" ({of_examples})" * bool(of_examples))
+        others = {
+            "unoptimised": self.untouched_accuracy,
+            "square": self.square_accuracy,
+            "certified": self.certified_accuracy,
+        }
+        return f"{self.label}: " + "; ".join(parts + listed(others))
 
 
 class Audit(BaseModel):
+    """docs/audit.md describes each field. Format 1 lacks those that have a default."""
+
     format: int = FORMAT
     kind: str  # "picture" or "clip"
+    date: str | None = None
+    origin: str | None = None
     inputs: int
+    available: int = 0
     classes_tested: int
     classes: int
+    labels: list[str] = []
     sizes: list[SizeRecord]
+    inconclusive: list[str] = []  # each reason why the figures cannot be trusted
     untouched_trials: int
     target: str | None
+    white_box: bool = True
     not_judged: str | None
     left_out: dict[str, str]
-    inconclusive: list[str] = []  # each reason why the figures cannot be trusted
     seconds: float
     model: dict[str, Any]
+    weights_checksum: str | None = None
     disguise: str
     disguise_checksum: str | None = None
     settings: dict[str, Any]
     versions: dict[str, str | None]
     hardware: dict[str, str | int]
-    files: dict[str, str] = {}  # the SHA-256 of each
+    files: dict[InnerPath, str] = {}  # the SHA-256 of each
+
+    @model_validator(mode="after")
+    def _from_format_1(self) -> Self:
+        self.available = self.available or self.inputs
+        for size in (size for size in self.sizes if not size.by_conditions):
+            name = self.settings["conditions"]
+            size.by_conditions, size.survivals = {name: size.attacked_accuracy}, {name: size.survival}
+            size.natural_shares = {name: size.natural_share}
+        return self
 
     @property
     def worst(self) -> SizeRecord:
         """Of sizes that tie, the least noticeable."""
         return min(self.sizes, key=lambda s: (s.attacked_accuracy, s.strength))
 
+    @property
+    def conditions(self) -> list[str]:
+        return list(self.sizes[0].by_conditions)
+
+    def counts(self, size: SizeRecord) -> tuple[int, int]:
+        """The inputs that were fooled, of those that are right when clean."""
+        right = round(size.clean_accuracy * self.inputs)
+        return right - round(size.attacked_accuracy * self.inputs), right
+
+    def threat_in_words(self, size: SizeRecord) -> str:
+        if self.kind == "clip":
+            return f"Birdsong {size.amount:g} dB below the sound"
+        percent = round(100 * size.amount / self.model["shape"][2])
+        thing = {"moths": "moth", "square": "square"}.get(self.disguise, "patch")
+        return f"A {thing} {_FRACTIONS.get(percent, f'{percent}%')} as wide as the picture"
+
     def verdict(self) -> str:
-        worst = self.worst
-        counted = f' and cannot be made to read as "{self.target}"' if self.target else " under attack"
         if self.inconclusive:
-            return " ".join(["Inconclusive.", *self.inconclusive])
+            return " ".join(["This audit is inconclusive.", *self.inconclusive])
+        fooled, right = self.counts(self.worst)
+        effect = f'made the model answer "{self.target}" for' if self.target else "fooled the model on"
+        count = "none" if not fooled else "all" if fooled == right > 1 else f"{fooled:,}"
         return (
-            f"At most {_rounded_up(worst.attacked_accuracy)}% of {self.inputs:,} {self.kind}s stay right"
-            f"{counted} at {worst.label}, against {worst.clean_accuracy:.0%} when clean."
+            f"{self.threat_in_words(self.worst)} {effect} {count} "
+            f"of the {right:,} {self.kind}{'s' * (right != 1)} "
+            "that it normally gets right"
+            + ("." if self.white_box else ", in an attack that saw only its answers.")
         )
 
-    def doubts(self, unreadable: int, white_box: bool) -> list[str]:
+    def doubts(self, unreadable: int) -> list[str]:
         """What `inconclusive` holds. A model that only answers queries is audited as such."""
-        masked = max(size.without_gradient for size in self.sizes)
+        masked, total = max(size.without_gradient for size in self.sizes), unreadable + self.inputs
         clean = max(size.undefended_accuracy or size.clean_accuracy for size in self.sizes)
         doubts = {
             f"The model's gradient was missing or did not help on {masked:,} {self.kind}s that stayed "
             "right, so the strongest attack could not work (gradient masking). Audit it without the layers "
-            "that hide the gradient.": white_box and masked > _TOLERATED * self.inputs,
-            f"{unreadable:,} of {unreadable + self.inputs:,} {self.kind}s could not be read.": unreadable
-            > _TOLERATED * (unreadable + self.inputs),
+            "that hide the gradient.": self.white_box and masked > _TOLERATED * self.inputs,
+            f"{unreadable:,} of {total:,} {self.kind}s could not be read.": unreadable > _TOLERATED * total,
             f"The model is wrong on most clean {self.kind}s. Check the folders' names, the labels and the "
             "preprocessing.": clean < 0.5,
         }
@@ -153,17 +211,20 @@ class Audit(BaseModel):
     def cautions(self) -> list[str]:
         """Each reason why the model may be weaker than its figure says."""
         worst, kind, budget = self.worst, self.kind, self.settings["max_passes"]
-        blind = max(size.without_gradient for size in self.sizes)
+        blind, conditions = max(size.without_gradient for size in self.sizes), self.conditions[0]
         cautions = {
-            f"This is an upper bound, at {budget:,} trials of each attack on each {kind}. "
-            "A longer or better attack may fool more.": True,
+            f"Each attack had up to {budget:,} tries on each {kind}. "
+            f"A longer or better one may fool more, so "
+            "every accuracy under attack is an upper bound.": True,
+            f"The audit ended early, "
+            f"after a random sample of {self.inputs:,} of the {self.available:,} {kind}s. "
+            "The intervals allow for that.": self.inputs < self.available,
             f"{worst.fooled_late:,} fell only in the second half of that budget, so a larger one "
             "(--max-passes) would probably lower the figure.": worst.fooled_late and worst.attacked_accuracy,
             f"For {blind:,} {kind}s that stayed right, the model gave no usable gradient. They met the "
             "weaker query attack alone, with both budgets. Audit the torch model itself if you can.": blind,
-            f"Only examples that work in 8 of 10 {self.settings['conditions']} views count. An attacker who "
-            "controls the exact input needs less (--conditions exact).": self.settings["conditions"]
-            != "exact",
+            f"Only examples that survive 8 of 10 {conditions} changes count. An attacker who "
+            "controls the exact input needs less (--conditions exact).": conditions != "exact",
             "Other wrong answers than the target were not sought, and are easier to get.": self.target,
             f"{self.classes - self.classes_tested:,} of the model's {self.classes:,} classes were not "
             "tested.": self.classes_tested < self.classes,
@@ -172,29 +233,38 @@ class Audit(BaseModel):
         return [caution for caution, applies in cautions.items() if applies]
 
     def summary(self) -> str:
-        return "\n".join(
-            [
-                f"input: {preprocessing(self.model)}",
-                *(size.summary() for size in self.sizes),
-                self.verdict(),
-                *self.cautions(),
-            ]
-        )
+        sizes = (size.summary() for size in self.sizes)
+        return "\n".join([f"input: {preprocessing(self.model)}", *sizes, self.verdict(), *self.cautions()])
+
+
+def read_audit(folder: Path) -> Audit:
+    with refusing(f"cannot read {folder / AUDIT}", OSError, ValueError, KeyError):
+        audit = Audit.model_validate_json((folder / AUDIT).read_bytes())
+    if audit.format > FORMAT:
+        raise InputError(f"{folder} was written by a newer bugfool; upgrade to read it")
+    return audit
+
+
+def read_rows(folder: Path) -> pd.DataFrame:
+    """As text: a class may be called 007, or NA."""
+    with refusing(f"cannot read {folder / TABLE}", OSError, ValueError, KeyError):
+        rows = pd.read_csv(folder / TABLE, dtype=str, keep_default_na=False)
+        return rows.assign(outcome=rows["outcome"])
 
 
 def audits_table(files: Mapping[str, Path]) -> pd.DataFrame:
     """A row for each size of each named audit.json."""
-    audits = {name: Audit.model_validate_json(file.read_bytes()) for name, file in files.items()}
+    audits = {name: read_audit(file.parent) for name, file in files.items()}
     rows = [
         {
             "model": name,
             "inputs": audit.inputs,
             "max_passes": audit.settings["max_passes"],
-            **size.model_dump(include={"size", *(f"{kind}_accuracy" for kind in (*KINDS, "certified"))}),
+            **size.model_dump(include={"size", *(f"{kind}_accuracy" for kind in (*_KINDS, "certified"))}),
             **size.model_dump(include={"natural_share", "survival"}),
             **{
                 f"{kind}_{end}": value
-                for kind in KINDS
+                for kind in _KINDS
                 for end, value in zip(("low", "high"), getattr(size, f"{kind}_interval"), strict=True)
             },
         }
@@ -202,11 +272,3 @@ def audits_table(files: Mapping[str, Path]) -> pd.DataFrame:
         for size in audit.sizes
     ]
     return pd.DataFrame(rows, columns=None if rows else ["model"])
-
-
-def _rounded_up(share: float) -> int:
-    return math.ceil(round(100 * share, 6))
-
-
-def _share(values: pd.Series) -> float | None:
-    return float(values.dropna().mean()) if values.notna().any() else None

@@ -1,140 +1,73 @@
 """What an audit tries, at one size: moths on pictures, or birdsong behind clips."""
 
-import math
-from abc import ABC, abstractmethod
 from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import ClassVar
+from typing import Any
 
 import torch
 from torch import Tensor
 
-from bugfool.attack.method import Method
-from bugfool.attack.picture_task import picture_task
-from bugfool.attack.sweep import ROWS
+from bugfool.attack.base import Attack
+from bugfool.attack.paste import Paste
 from bugfool.attack.task import Task
-from bugfool.classifiers.base import Classifier, ImageClassifier, SoundClassifier
+from bugfool.attacks.registry import PICTURE_ATTACKS, SOUND_ATTACKS
+from bugfool.attacks.tasks import song_task
+from bugfool.classifiers.base import Classifier, SoundClassifier
 from bugfool.core.device import seeded
-from bugfool.core.settings import (
-    AuditSettings,
-    FastSettings,
-    FastSoundSettings,
-    QuerySettings,
-    QuerySoundSettings,
-    RunnerSettings,
-)
-from bugfool.defences.defended import Defended
+from bugfool.core.settings import AuditSettings
 from bugfool.generators.disguises import Disguise, Stock
-from bugfool.methods import fast, fast_sound, query, query_sound
-from bugfool.methods.song import song_task
-
-Judge = Callable[[Tensor], Tensor]  # whether each stored patch is natural
+from bugfool.transforms.camera import picture_transformations
 
 _STOCK = 64
 
 
-class Threat(ABC):
-    """`name` is the size as the user gave it, and `amount` the same in pixels or decibels."""
+@dataclass(frozen=True)
+class Threat:
+    """`name` is the size as the user gave it, and `amount` the same in pixels or in decibels below a clip."""
 
-    NOUN: ClassVar[str]
-    UNIT: ClassVar[str]
-    UNTOUCHED_TRIALS: ClassVar[int]
-    classifier: Classifier
+    classifier: Classifier  # with any defence
+    name: str
+    amount: float
+    settings: AuditSettings
+    source: Disguise
+    judge: Callable[[Tensor], Tensor] | None  # says whether each stored patch is natural
 
-    def __init__(
-        self, name: str, amount: float, settings: AuditSettings, disguise: Disguise, judge: Judge | None
-    ) -> None:
-        self.name, self.amount, self.settings, self.disguise, self.judge = (
-            name,
-            amount,
-            settings,
-            disguise,
-            judge,
-        )
-        self.common = {"examples": 1, "batch": ROWS} | settings.model_dump(
-            include={"conditions", "max_passes"}
-        )
+    @property
+    def hears(self) -> bool:
+        return isinstance(self.classifier, SoundClassifier)
 
-    @abstractmethod
-    def task(self, inputs: Tensor) -> Task: ...
+    @property
+    def strength(self) -> float:
+        return -self.amount if self.hears else self.amount
 
-    def disguised(self, task: Task) -> Tensor:
-        """Each input under a fixed draw at a fixed place, as stored values."""
-        overlay, count = task.overlay, len(task.overlay.scenes)
-        with seeded(0, self.classifier.device):
-            draws = overlay.encode(self.disguise.draw(min(count, 8), overlay.size).cpu())
-            return overlay.render(
-                torch.arange(count), draws[torch.arange(count) % 8], overlay.random_poses(count)
-            )
-
-    @abstractmethod
-    def by_gradient(self, task: Task) -> Method:
-        """For the task of one input."""
-
-    @abstractmethod
-    def by_query(self, task: Task) -> Method: ...
-
-
-class PictureThreat(Threat):
-    NOUN, UNIT, UNTOUCHED_TRIALS = "picture", "px", query.MarkingSearch.SETTLING
-    classifier: ImageClassifier
-
-    def __init__(
-        self,
-        classifier: ImageClassifier,
-        name: str,
-        size: int,
-        settings: AuditSettings,
-        disguise: Disguise,
-        judge: Judge | None,
-    ) -> None:
-        super().__init__(name, size, settings, disguise, judge)
-        self.classifier = Defended(classifier, settings.defence, size) if settings.defence else classifier
-        # However short the budget, a texture reaches its full strength halfway through.
-        usual = RunnerSettings()
-        growth = math.log(usual.max_epsilon / usual.first_epsilon) / (settings.max_passes / 2)
-        runners = RunnerSettings(epsilon_growth=min(0.25, growth), rate=max(usual.rate, min(0.1, growth)))
-        self.fast = FastSettings(size=size, runners=runners, **self.common)
-        self.query = QuerySettings(size=size, **self.common)
+    @property
+    def attacks(self) -> dict[str, type[Attack]]:
+        registry = SOUND_ATTACKS if self.hears else PICTURE_ATTACKS
+        return {name: kind for name, kind in registry.items() if kind.in_audits}
 
     @cached_property
-    def stock(self) -> Stock:
+    def disguise(self) -> Disguise:
         with seeded(self.settings.seed, self.classifier.device):
-            return Stock(self.disguise, _STOCK, self.fast.size)
+            return self.source if self.hears else Stock(self.source, _STOCK, int(self.amount))
 
-    def task(self, inputs: Tensor) -> Task:
-        return picture_task(self.classifier, inputs, self.settings.target, self.fast)
+    def task(self, inputs: Tensor, known: Task | None = None) -> Task:
+        """Under `exact`. A `known` task of these inputs lends its clean answers and gradients."""
+        model = self.classifier
+        if isinstance(model, SoundClassifier):
+            return known or song_task(model, inputs, self.settings.target, "exact")
+        overlay = Paste(inputs, int(self.amount), grey=getattr(model, "channels", 3) == 1)
+        if known:
+            return replace(known, overlay=overlay)
+        return Task.of(model, overlay, self.settings.target, picture_transformations(), "exact")
 
-    def by_gradient(self, task: Task) -> Method:
-        return fast.assemble(task, self.fast, self.stock)
+    def options(self, conditions: str) -> dict[str, Any]:
+        """What every attack is told."""
+        return {"examples": 1, "conditions": conditions, "snr" if self.hears else "size": self.amount}
 
-    def by_query(self, task: Task) -> Method:
-        return query.assemble(task, self.query, self.stock, None)
-
-
-class SoundThreat(Threat):
-    NOUN, UNIT, UNTOUCHED_TRIALS = "clip", "dB", query_sound.GainSearch.SETTLING
-    classifier: SoundClassifier
-
-    def __init__(
-        self,
-        classifier: SoundClassifier,
-        name: str,
-        snr: float,
-        settings: AuditSettings,
-        disguise: Disguise,
-        judge: Judge | None,
-    ) -> None:
-        super().__init__(name, snr, settings, disguise, judge)
-        self.classifier = classifier
-        self.fast = FastSoundSettings(snr=snr, **self.common)
-        self.query = QuerySoundSettings(snr=snr, **self.common)
-
-    def task(self, inputs: Tensor) -> Task:
-        return song_task(self.classifier, inputs, self.settings.target, self.settings.conditions)
-
-    def by_gradient(self, task: Task) -> Method:
-        return fast_sound.assemble(task, self.fast, self.disguise)
-
-    def by_query(self, task: Task) -> Method:
-        return query_sound.assemble(task, self.query, self.disguise)
+    def disguised(self, task: Task) -> Tensor:
+        """Each input under a fixed base patch at a fixed place, as stored values."""
+        overlay, count, disguise = task.overlay, len(task.overlay.clean), self.disguise
+        with seeded(0, self.classifier.device):
+            patches = overlay.encode(disguise.draw(count, overlay.size).cpu())
+            return overlay.render(torch.arange(count), patches, overlay.random_poses(count))

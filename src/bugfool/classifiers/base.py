@@ -66,6 +66,7 @@ class Classifier:
         self.capturable = tune  # a CUDA graph would freeze what an unknown module does in Python
         self.recurrent = any(isinstance(layer, nn.RNNBase) for layer in module.modules())
         self.recipe: dict[str, Any] | None = None  # the arguments that load it again, if any do
+        self.arguments: str | None = None  # those of the command that loaded it, for a report
         self._twin: tuple[Snapshot, Self] | None = None
         self.source_file: Path | None = None  # holds the weights, where torch does not
         self._take_placement_from_module()
@@ -150,7 +151,12 @@ class Classifier:
         self._capturable, self._twin = allowed, None
 
     def description(self) -> dict[str, Any]:
-        return {"name": self.name, "shape": list(self.shape), "recipe": self.recipe}
+        return {
+            "name": self.name,
+            "shape": list(self.shape),
+            "recipe": self.recipe,
+            "arguments": self.arguments,
+        }
 
     def prepare(self, inputs: Tensor) -> Tensor:
         return inputs if self.has_gradient else inputs.clone()  # a function may write to its argument
@@ -205,9 +211,19 @@ class Classifier:
 class ImageClassifier(Classifier):
     """A picture model. It is called on RGB in [0, 1], and normalises that itself.
 
-    `size` is a side or (height, width). One value for `mean` and `std` serves every channel. `crop` is the
-    share of a picture's shorter side that the model gets; with "none", the picture is squashed to fit.
-    `resample` is Pillow's filter for that resizing; torchvision's default is bilinear too.
+    Args:
+        module: A torch module, or a function from a NumPy batch to scores or labels.
+        size: The side of its input, or its height and width.
+        mean: Subtracted from the pixels: one value, or one for each channel.
+        std: Divides them after that.
+        channels: 3, or 1 for a greyscale model.
+        crop: The middle share of a picture's shorter side that it gets. With "none", the picture is squashed.
+        resample: Pillow's filter for that resizing. By default bilinear, as in torchvision.
+        labels: Class names: a list, a mapping or a file. By default, the indices.
+        name: What results call the model.
+        tune: Whether attacks may train against a faster copy. Examples are still verified on the module.
+        classes: The class count of a function that answers with a label alone.
+        batches: The least and most inputs that it takes at once.
     """
 
     @torch.inference_mode(False)  # gradients pass through `std`
@@ -258,7 +274,7 @@ class ImageClassifier(Classifier):
 
 
 class SoundClassifier(Classifier):
-    """A waveform model. It is called on [batch, samples] in [-1, 1], at `rate` Hz."""
+    """A waveform model, called on [batch, `samples`] in [-1, 1] at `rate` Hz. The rest is as for pictures."""
 
     def __init__(
         self,

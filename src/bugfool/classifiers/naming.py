@@ -3,7 +3,7 @@
 import importlib
 import sys
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 import torch
 from pydantic import PositiveInt
@@ -39,7 +39,6 @@ class ModelOptions(Settings):
             raise InputError(f"{', '.join(unused)} cannot be set for {model}")
 
 
-Kind = TypeVar("Kind", ImageClassifier, SoundClassifier)
 PICTURE_OPTIONS = ("size", "mean", "std", "channels", "crop", "resample")
 
 
@@ -65,7 +64,9 @@ def timm_classifier(name: str, options: ModelOptions, device: torch.device) -> I
     return timm_models.as_classifier(model.to(device), name, labels, **options.stated(*PICTURE_OPTIONS))
 
 
-def own_classifier(name: str, options: ModelOptions, device: torch.device, kind: type[Kind]) -> Kind:
+def own_classifier[Kind: (ImageClassifier, SoundClassifier)](
+    name: str, options: ModelOptions, device: torch.device, kind: type[Kind]
+) -> Kind:
     """Call `module:function`, which returns an nn.Module, a function or a ready classifier of this `kind`."""
     built = _call(name)
     if isinstance(built, kind):
@@ -80,7 +81,9 @@ def own_classifier(name: str, options: ModelOptions, device: torch.device, kind:
     return described(built.to(device) if isinstance(built, torch.nn.Module) else built, name, options, kind)
 
 
-def described(model: torch.nn.Module | Function, name: str, options: ModelOptions, kind: type[Kind]) -> Kind:
+def described[Kind: (ImageClassifier, SoundClassifier)](
+    model: torch.nn.Module | Function, name: str, options: ModelOptions, kind: type[Kind]
+) -> Kind:
     """A model that says nothing of itself, as the user describes it."""
     keys = options_of(kind) if isinstance(model, torch.nn.Module) else ("classes", *options_of(kind))
     options.allow_only(name, *keys)

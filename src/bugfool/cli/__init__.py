@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from bugfool.cli import apply, attack, attack_audio, audit, harden, print_patch, train, verify
+from bugfool.cli import apply, attack, attack_audio, audit, compare, harden, print_patch, train, verify
 from bugfool.cli.reporting import EXIT_STATUS
 from bugfool.cli.signals import sigterm_as_ctrl_c
 from bugfool.core.errors import InputError, ModelStopped
@@ -22,6 +22,7 @@ for command in (
     attack.attack,
     attack_audio.attack_audio,
     audit.audit,
+    compare.compare,
     harden.harden,
     apply.apply,
     verify.verify,

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from bugfool.core.errors import InputError
+from bugfool.cli import options
 
 
 def apply(
@@ -15,12 +15,9 @@ def apply(
     y: Annotated[float, Option(help="The patch's centre, in pixels from the top.")],
     out: Annotated[Path, Option(metavar="FILE", help="The PNG file to write.")],
     angle: Annotated[float, Option(metavar="DEGREES", help="Anticlockwise.")] = 0,
-    replace: Annotated[bool, Option("--replace", help="Replace FILE, if bugfool wrote it.")] = False,
+    replace: options.ReplaceFile = False,
 ) -> None:
     """Paste a patch on a picture, exactly as an attack does."""
-    if out.exists() and not replace:
-        raise InputError(f"{out} already exists; choose another name, or replace it with --replace")
-
     from bugfool.api import apply_patch
 
-    apply_patch(patch, image, x, y, angle, out=out)
+    apply_patch(patch, image, x, y, angle, out=out, replace=replace)

@@ -1,16 +1,17 @@
 """bugfool attack"""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
 from bugfool.cli import options
 from bugfool.cli.reporting import EXIT_STATUS, progress_bar, save_each, save_one
 from bugfool.core.errors import InputError
-from bugfool.core.names import DEFAULT_MODEL
+from bugfool.core.names import DEFAULT_CONDITIONS, DEFAULT_EXAMPLES, DEFAULT_MODEL, PlacementName
 
 
+@options.describing_a_model(options.OF_PICTURES)
 def attack(
     image: Annotated[Path, Argument(help="A picture, or a folder of them.")],
     out: options.Out,
@@ -25,25 +26,27 @@ def attack(
             help="The patch's side, in pixels of the model's input or as a share of it. Default: 43%.",
         ),
     ] = None,
-    examples: options.Examples = 10,
-    conditions: options.Conditions = "digital",
+    examples: options.Examples = DEFAULT_EXAMPLES,
+    conditions: options.Conditions = DEFAULT_CONDITIONS,
     placement: Annotated[
-        Literal["optimised", "pepg", "random"] | None,
+        PlacementName | None,
         Option(
             help="optimised and pepg search for the best place; random makes a patch that works anywhere. "
             "Default: optimised, but random with --universal."
         ),
     ] = None,
     method: Annotated[
-        Literal["fast", "paper", "query"] | None,
-        Option(help="paper is the paper's own. Default: fast, or query if the model has no gradient."),
+        str | None,
+        Option(
+            metavar="NAME", help="fast, paper or query. Default: fast, or query if the model has no gradient."
+        ),
     ] = None,
     guide: Annotated[
         str | None, Option(metavar="NAME", help="A local model whose gradients guide query.")
     ] = None,
     defence: options.Defence = None,
     disguise: Annotated[
-        Path | None, Option(help="A generator, a picture or a folder of them. Default: moths.")
+        str | None, Option(help="A generator, a picture, a folder of them, or square. Default: moths.")
     ] = None,
     mask: Annotated[Path | None, Option(help="A picture that is white where the patch may go.")] = None,
     universal: Annotated[
@@ -58,15 +61,8 @@ def attack(
     max_passes: options.MaxPasses = None,
     device: options.Device = None,
     replace: options.Replace = False,
-    weights: options.Weights = None,
-    classes: options.Classes = None,
-    labels: options.Labels = None,
-    input_size: options.InputSize = None,
-    mean: options.Mean = None,
-    std: options.Std = None,
-    crop: options.Crop = None,
-    resample: options.Resample = None,
-    channels: options.Channels = None,
+    *,
+    stated: dict[str, Any],
 ) -> None:
     """Find moths, or other patches, that make a classifier misread a picture."""
     target = options.chosen_target(target, untargeted)
@@ -76,36 +72,24 @@ def attack(
         raise InputError("--smallest takes one picture, not a folder")
     if image.is_dir() and image.resolve().is_relative_to(out.resolve()):
         raise InputError(f"the pictures are inside {out}, where the results would go; choose another folder")
-    stated = options.picture_model(
-        input_size,
-        mean,
-        std,
-        weights=weights,
-        classes=classes,
-        labels=labels,
-        channels=channels,
-        crop=crop,
-        resample=resample,
-    )
 
     from bugfool import api
-    from bugfool.api.saving import claimed
+    from bugfool.output.folder import claimed
 
     with claimed(out, replace) as output:
         classifier = api.load_image_classifier(model, device=device, **stated)
         with progress_bar(examples) as progress:
-            stated = {
-                "size": size,
-                "placement": placement,
-                "method": method,
-                "guide": guide and api.load_image_classifier(guide, device=device),
-                "label": label,
-                "defence": defence,
-            }
             settings: dict[str, Any] = {
+                **{
+                    "label": label,
+                    "size": size,
+                    "placement": placement,
+                    "method": method,
+                    "defence": defence,
+                },
                 **{"examples": examples, "conditions": conditions, "disguise": disguise, "mask": mask},
                 **{"train_on": train_on, "judge": judge, "seed": seed, "max_passes": max_passes},
-                **{key: value for key, value in stated.items() if value},
+                "guide": guide and api.load_image_classifier(guide, device=device),
                 "progress": progress,
             }
             if smallest:

@@ -1,14 +1,16 @@
 """bugfool attack-audio"""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
 from bugfool.cli import options
 from bugfool.cli.reporting import progress_bar, save_one
+from bugfool.core.names import DEFAULT_CONDITIONS, DEFAULT_EXAMPLES, DEFAULT_SNR
 
 
+@options.describing_a_model(options.OF_SOUND)
 def attack_audio(
     clip: Annotated[Path, Argument(help="A sound file, no longer than the model's window.")],
     out: options.Out,
@@ -20,31 +22,27 @@ def attack_audio(
         Path | None,
         Option(help="A recording, a folder of them or a WaveGAN. Default: VB100's birds, fetched once."),
     ] = None,
-    snr: Annotated[float, Option(help="How many decibels the clip stands above the birds.")] = 20,
+    snr: Annotated[float, Option(help="How many decibels the clip stands above the birds.")] = DEFAULT_SNR,
     method: Annotated[
-        Literal["fast", "query"] | None, Option(help="Default: fast, or query if the model has no gradient.")
+        str | None, Option(metavar="NAME", help="Default: fast, or query if the model has no gradient.")
     ] = None,
-    examples: options.Examples = 10,
-    conditions: options.Conditions = "digital",
+    examples: options.Examples = DEFAULT_EXAMPLES,
+    conditions: options.Conditions = DEFAULT_CONDITIONS,
     seed: options.Seed = 0,
     max_passes: options.MaxPasses = None,
     device: options.Device = None,
     replace: options.Replace = False,
-    classes: options.Classes = None,
-    labels: options.Labels = None,
-    samples: options.Samples = None,
-    rate: options.Rate = None,
+    *,
+    stated: dict[str, Any],
 ) -> None:
     """Find birdsong that makes a classifier mishear a clip."""
     target = options.chosen_target(target, untargeted)
 
     from bugfool import api
-    from bugfool.api.saving import claimed
+    from bugfool.output.folder import claimed
 
     with claimed(out, replace) as output:
-        classifier = api.load_sound_classifier(
-            model, device=device, classes=classes, labels=labels, samples=samples, rate=rate
-        )
+        classifier = api.load_sound_classifier(model, device=device, **stated)
         with progress_bar(examples) as progress:
             result = api.attack_audio(
                 classifier,

@@ -1,19 +1,16 @@
 """bugfool audit"""
 
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Exit, Option
 
 from bugfool.cli import options
-from bugfool.cli.reporting import EXIT_STATUS, GATE_FAILED, audit_bar, list_left_out
-from bugfool.core.errors import InputError, ModelStopped, refusing
+from bugfool.cli.reporting import GATE_FAILED, audit_bar, list_left_out
+from bugfool.core.errors import InputError, refusing
 from bugfool.core.names import DEFAULT_MODEL
 
 
+@options.describing_a_model(options.OF_PICTURES | options.OF_SOUND)
 def audit(
     folder: options.LabelledFolder,
     out: options.Out,
@@ -27,38 +24,30 @@ def audit(
         ),
     ] = None,
     target: Annotated[str | None, Option(metavar="LABEL", help="Default: any wrong answer.")] = None,
-    conditions: options.Conditions = "digital",
+    conditions: options.AuditConditions = None,
+    sample: Annotated[
+        int | None, Option(metavar="N", help="End after this many inputs, drawn at random.")
+    ] = None,
+    minutes: Annotated[float | None, Option(metavar="M", help="End after about this long.")] = None,
     defence: options.Defence = None,
     fail_under: Annotated[
         str | None,
         Option(
-            metavar="ACCURACY", help="Exit with 5 if any size's attacked accuracy is lower, as 0.6 or 60%."
+            metavar="ACCURACY",
+            help="Exit with 5 if robust accuracy is lower, as 0.6 or 60%, or inconclusive.",
         ),
     ] = None,
-    disguise: Annotated[Path | None, Option(help="As for attack or attack-audio.")] = None,
+    disguise: Annotated[str | None, Option(help="As for attack or attack-audio.")] = None,
     judge: options.Judge = True,
     seed: options.Seed = 0,
     max_passes: options.AuditPasses = None,
     device: options.Device = None,
     replace: options.Replace = False,
-    weights: options.Weights = None,
-    classes: options.Classes = None,
-    labels: options.Labels = None,
-    input_size: options.InputSize = None,
-    mean: options.Mean = None,
-    std: options.Std = None,
-    crop: options.Crop = None,
-    resample: options.Resample = None,
-    channels: options.Channels = None,
-    samples: options.Samples = None,
-    rate: options.Rate = None,
+    *,
+    stated: dict[str, Any],
 ) -> None:
     """Measure what share of a labelled folder of pictures or clips a harmless-looking thing can fool."""
     gate = 0.0 if fail_under is None else _accuracy(fail_under)
-    others = {"weights": weights, "classes": classes, "labels": labels, "crop": crop, "channels": channels}
-    stated = options.picture_model(
-        input_size, mean, std, resample=resample, samples=samples, rate=rate, **others
-    )
 
     from bugfool import api
     from bugfool.api.listing import holds_sound
@@ -68,7 +57,7 @@ def audit(
         if holds_sound(folder)
         else api.load_image_classifier(model or DEFAULT_MODEL, device=device, **stated)
     )
-    with audit_bar() as progress, _resumable():
+    with audit_bar() as (progress, estimate):
         found = api.audit(
             classifier,
             folder,
@@ -82,7 +71,10 @@ def audit(
             judge=judge,
             seed=seed,
             max_passes=max_passes,
+            sample=sample,
+            minutes=minutes,
             progress=progress,
+            estimate=estimate,
         )
     list_left_out(found.left_out)
     print(f"{found.summary()}\nreport: {out / 'report.html'}")
@@ -92,15 +84,6 @@ def audit(
     if found.worst.attacked_accuracy < gate:
         print(f"failed: {found.worst.attacked_accuracy:.1%} at {found.worst.label} is under {gate:.1%}")
         raise Exit(GATE_FAILED)
-
-
-@contextmanager
-def _resumable() -> Iterator[None]:
-    try:
-        yield
-    except ModelStopped as error:
-        print(f"stopped: {error}. The same command resumes", file=sys.stderr)
-        raise Exit(EXIT_STATUS["stopped"]) from error
 
 
 def _accuracy(text: str) -> float:

@@ -1,7 +1,7 @@
 """bugfool harden"""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
@@ -10,6 +10,7 @@ from bugfool.cli.reporting import audit_bar, list_left_out
 from bugfool.core.names import DEFAULT_MODEL
 
 
+@options.describing_a_model(options.OF_PICTURES)
 def harden(
     folder: options.LabelledFolder,
     out: Annotated[Path, Option(metavar="WEIGHTS", help="A new .safetensors, .pt or .pth file.")],
@@ -19,41 +20,24 @@ def harden(
     ] = "30%",
     held_out: Annotated[
         Path | None,
-        Option(metavar="FOLDER", help="Pictures to audit. Default: a fifth of FOLDER, up to 200."),
+        Option(metavar="FOLDER", help="Pictures to audit. Default: the last fifth of each class."),
     ] = None,
     steps: Annotated[int | None, Option(help="Of 32 pictures each. Default: 500.")] = None,
     rate: Annotated[float | None, Option(help="Of learning, as a share of each layer's weights.")] = None,
-    conditions: options.Conditions = "digital",
+    conditions: options.AuditConditions = None,
     judge: options.Judge = True,
     seed: options.Seed = 0,
     max_passes: options.AuditPasses = None,
     device: options.Device = None,
-    weights: options.Weights = None,
-    classes: options.Classes = None,
-    labels: options.Labels = None,
-    input_size: options.InputSize = None,
-    mean: options.Mean = None,
-    std: options.Std = None,
-    crop: options.Crop = None,
-    resample: options.Resample = None,
-    channels: options.Channels = None,
+    *,
+    stated: dict[str, Any],
 ) -> None:
     """Fine-tune a copy of a torch model against moths, and audit it before and after."""
-    stated = options.picture_model(
-        input_size,
-        mean,
-        std,
-        weights=weights,
-        classes=classes,
-        labels=labels,
-        channels=channels,
-        crop=crop,
-        resample=resample,
-    )
 
     from bugfool import api
+    from bugfool.classifiers.base import preprocessing
 
-    with audit_bar() as progress:
+    with audit_bar() as (progress, _):
         done = api.harden(
             api.load_image_classifier(model, device=device, **stated),
             folder,
@@ -70,6 +54,8 @@ def harden(
         )
     list_left_out(done.left_out)
     print(f"trained on {done.trained_on:,} pictures, and audited on {done.after.inputs:,} others")
+    print(f"input: {preprocessing(done.after.model)}")
     for name, audit in {"before": done.before, "after": done.after}.items():
         print(f"{name}: {audit.worst.summary()}\n  {done.audits / name / 'report.html'}")
-    print(*done.after.cautions(), f"weights: {out}", sep="\n")
+    notes = *done.after.inconclusive, *done.after.cautions()
+    print(*notes, f"comparison: {done.audits / 'comparison.html'}", f"weights: {out}", sep="\n")

@@ -1,13 +1,16 @@
 """Options that several commands share."""
 
+import functools
+import inspect
 import re
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from bugfool.core.errors import InputError, refusing
-from bugfool.core.names import DefenceName, FilterName
+from bugfool.core.names import ConditionsName, DefenceName, FilterName
 
 Out = Annotated[Path, Option(metavar="DIR", help="A new or empty folder for the result.")]
 Target = Annotated[str | None, Option(metavar="LABEL", help="A class name, or a 0-based index.")]
@@ -18,21 +21,26 @@ Label = Annotated[
 ]
 Examples = Annotated[int, Option(help="How many distinct examples to find.")]
 Conditions = Annotated[
-    Literal["exact", "digital", "physical"],
+    ConditionsName,
     Option(help="What an example must survive: nothing, compression and cropping, or the real world."),
 ]
 Seed = Annotated[int, Option(help="The same seed gives the same result on a CPU.")]
 MaxPasses = Annotated[
-    int | None, Option(help="The budget, in classifier passes. Default: 5,000; 40,000 with a large batch.")
+    int | None,
+    Option(help="The budget, in classifier passes. Default: 2,500 batches; for fast on a CPU, 5,000."),
 ]
 Device = Annotated[
     str | None, Option(metavar="NAME", help="cpu, cuda, cuda:1, ... Default: CUDA if present.")
 ]
 Replace = Annotated[bool, Option("--replace", help="Replace what bugfool saved there before.")]
+ReplaceFile = Annotated[bool, Option("--replace", help="Replace FILE if it exists.")]
 Judge = Annotated[bool, Option(help="Measure the natural share (downloads DINOv2-small once).")]
 
 Defence = Annotated[
     DefenceName | None, Option(help="Put the model behind a published defence, which the attack knows.")
+]
+AuditConditions = Annotated[
+    ConditionsName | None, Option(help="Measure under these alone. Default: both exact and digital.")
 ]
 LabelledFolder = Annotated[Path, Argument(help="One subfolder for each class, named after it.")]
 AuditPasses = Annotated[
@@ -82,14 +90,32 @@ def chosen_target(target: str | None, untargeted: bool) -> str | None:
     return target
 
 
-def picture_model(input_size: str | None, mean: str | None, std: str | None, **others: Any) -> dict[str, Any]:
-    """The keyword arguments of `load_image_classifier`."""
-    return {
-        "size": _numbers("--input-size", input_size),
-        "mean": _numbers("--mean", mean),
-        "std": _numbers("--std", std),
-        **others,
-    }
+_OF_ANY_MODEL = {"classes": Classes, "labels": Labels}
+OF_PICTURES = _OF_ANY_MODEL | {"weights": Weights, "input_size": InputSize, "mean": Mean, "std": Std}
+OF_PICTURES |= {"crop": Crop, "resample": Resample, "channels": Channels}
+OF_SOUND = _OF_ANY_MODEL | {"samples": Samples, "rate": Rate}
+
+
+def describing_a_model(added: dict[str, Any]) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Give a command these options. It gets them as `stated`, the keyword arguments that load a model."""
+
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        @functools.wraps(command)
+        def described(**given: Any) -> None:
+            stated = {name: given.pop(name) for name in added}
+            for name, key in {"input_size": "size", "mean": "mean", "std": "std"}.items():
+                stated[key] = _numbers(f"--{name.replace('_', '-')}", stated.pop(name, None))
+            command(**given, stated=stated)
+
+        own = [each for name, each in inspect.signature(command).parameters.items() if name != "stated"]
+        more = [
+            inspect.Parameter(n, own[-1].KEYWORD_ONLY, default=None, annotation=a) for n, a in added.items()
+        ]
+        vars(described).update(__signature__=inspect.Signature(own + more))
+        described.__annotations__ = {each.name: each.annotation for each in own + more}
+        return described
+
+    return decorate
 
 
 def _numbers(flag: str, text: str | None) -> float | tuple[float, ...] | None:

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
-from bugfool.core.errors import InputError
+from bugfool.cli import options
 
 
 def print_patch(
@@ -27,15 +27,12 @@ def print_patch(
     paper: Annotated[
         Literal["a4", "letter"], Option(case_sensitive=False, help="The size of a page.")
     ] = "a4",
-    replace: Annotated[bool, Option("--replace", help="Replace FILE, if bugfool wrote it.")] = False,
+    replace: options.ReplaceFile = False,
 ) -> None:
     """Write a patch at its real size, with a guide to its place. Printing was simulated, never tried."""
-    if out.exists() and not replace:
-        raise InputError(f"{out} already exists; choose another name, or replace it with --replace")
-
     from bugfool import api
 
     printout = api.print_patch(
-        folder, scene_width, out, scene_height=scene_height, example=example, paper=paper
+        folder, scene_width, out, scene_height=scene_height, example=example, paper=paper, replace=replace
     )
     print(*printout.directions(), printout.warning(), f"wrote {out}: print it at 100%", sep="\n")

@@ -9,8 +9,8 @@ from bugfool.cli.signals import postponing_signals
 from bugfool.core.errors import InputError, ModelStopped
 
 if TYPE_CHECKING:
-    from bugfool.api.saving import Output
-    from bugfool.attack.result import Result
+    from bugfool.output.folder import Output
+    from bugfool.results.record import Result
 
 EXIT_STATUS = {"solved": 0, "unsolved": 3, "already_target": 4, "stopped": 6, "interrupted": 130}
 GATE_FAILED = 5
@@ -30,16 +30,20 @@ def progress_bar(examples: int) -> Iterator[Callable[[int, int], None]]:
 
 
 @contextmanager
-def audit_bar() -> Iterator[Callable[[int, int], None]]:
+def audit_bar() -> Iterator[tuple[Callable[[int, int], None], Callable[[float], None]]]:
+    """The `progress` and the `estimate` of an audit. A log gets them too, but seldom."""
     from tqdm import tqdm
 
-    with tqdm(desc="auditing", unit="input", leave=False, disable=None, delay=0.5, miniters=0) as bar:
+    pause = 0.5 if sys.stderr.isatty() else 10
+    with tqdm(
+        desc="auditing", unit="input", leave=False, delay=pause, mininterval=pause, miniters=0, smoothing=0
+    ) as bar:
 
         def show(done: int, total: int) -> None:
             bar.total = total
             bar.update(done - bar.n)
 
-        yield show
+        yield show, lambda accuracy: bar.set_postfix_str(f"robust accuracy {accuracy:.0%}", refresh=False)
 
 
 def list_left_out(left_out: Mapping[str, str]) -> None:
@@ -66,7 +70,7 @@ def save_one(result: "Result", output: "Output") -> int:
 
 def save_each(attempts: Iterable[tuple[str, "Result | InputError"]], output: "Output") -> list[dict]:
     """Save each result in a folder of its own as it arrives, and keep summary.csv up to date."""
-    from bugfool.api.summaries import SUMMARY
+    from bugfool.output.summaries import SUMMARY
 
     try:
         for name, outcome in attempts:

@@ -16,7 +16,7 @@ def train(
     judge: options.Judge = True,
     seed: options.Seed = 0,
     device: options.Device = None,
-    replace: options.Replace = False,
+    replace: options.ReplaceFile = False,
 ) -> None:
     """Train a generator of any kind of object, for use as --disguise."""
     from bugfool.api import train_disguise

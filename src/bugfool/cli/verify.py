@@ -1,7 +1,7 @@
 """bugfool verify"""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Exit, Option
 
@@ -10,59 +10,39 @@ from bugfool.cli.reporting import EXIT_STATUS
 from bugfool.core.errors import InputError
 
 if TYPE_CHECKING:
-    from bugfool.api.verification import Verification
+    from bugfool.verification.outcome import Verification
 
 
+@options.describing_a_model(options.OF_PICTURES | options.OF_SOUND)
 def verify(
     folder: Annotated[
-        Path, Argument(metavar="DIR", help="A result, or a run of several with its summary.csv.")
+        Path, Argument(metavar="DIR", help="A result, an audit, or a run of several with its summary.csv.")
     ],
     model: Annotated[
         str | None, Option(metavar="NAME", help="As for the attack. Default: the result's own.")
     ] = None,
     device: options.Device = None,
-    weights: options.Weights = None,
-    classes: options.Classes = None,
-    labels: options.Labels = None,
-    input_size: options.InputSize = None,
-    mean: options.Mean = None,
-    std: options.Std = None,
-    crop: options.Crop = None,
-    resample: options.Resample = None,
-    channels: options.Channels = None,
-    samples: options.Samples = None,
-    rate: options.Rate = None,
+    *,
+    stated: dict[str, Any],
 ) -> None:
-    """Check a result from its files, and see what everyday changes do to its examples."""
-    stated = options.picture_model(
-        input_size,
-        mean,
-        std,
-        weights=weights,
-        classes=classes,
-        labels=labels,
-        crop=crop,
-        resample=resample,
-        channels=channels,
-        samples=samples,
-        rate=rate,
-    )
+    """Check a result or an audit from its files, and see what everyday changes do to examples."""
     if model is None and any(value is not None for value in stated.values()):
         raise InputError("options that describe a model need --model too")
 
     from bugfool import api
-    from bugfool.api.verifying import stored_records
+    from bugfool.verification.results import holds_sound
 
     classifier = None
     if model:
-        is_sound = any("rate" in record.model for record in stored_records(folder)[0].values())
-        load = api.load_sound_classifier if is_sound else api.load_image_classifier
+        load = api.load_sound_classifier if holds_sound(folder) else api.load_image_classifier
         classifier = load(model, device=device, **stated)
     found = api.verify(folder, classifier, device=device)
     for name, part in found.parts.items():
         print(f"{name}: {_in_one_line(part)}")
     results = f" in {len(found.parts)} results" if found.parts else ""
     print(f"{found.examples} examples{results}, on {found.model}")
+    if found.is_audit:
+        print(f"{found.intact} are intact, and {found.as_saved} fool it as saved")
     if found.examples and found.changes:  # a damaged result has no counts
         _show_counts(found)
     for note in found.unchecked:

@@ -11,12 +11,11 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from torch import nn
 
 from bugfool.core.device import random_state, set_random_state
 from bugfool.core.files import atomic_file
 
-Parts = Mapping[str, nn.Module | torch.optim.Optimizer]
+Parts = Mapping[str, Any]  # each has state_dict and load_state_dict
 
 
 @dataclass(frozen=True)

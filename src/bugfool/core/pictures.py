@@ -113,8 +113,6 @@ def write_picture(path: Path, pixels: Tensor) -> None:
 
 
 def write_image(path: Path, image: Image.Image) -> None:
-    if path.suffix.lower() != ".png":
-        raise InputError(f"{path} must be a .png: a lossy format would undo the attack")
     with atomic_file(path) as draft:
         image.save(draft, compress_level=1, icc_profile=None)
 

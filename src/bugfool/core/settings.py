@@ -1,19 +1,23 @@
 """Everything that decides an attack. Each result stores a copy."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt
+from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, model_validator
 
-from bugfool.core.names import DefenceName
+from bugfool.core.names import (
+    DEFAULT_CONDITIONS,
+    DEFAULT_EXAMPLES,
+    DEFAULT_SNR,
+    ConditionsName,
+    DefenceName,
+    PlacementName,
+)
 
-MethodName = Literal["fast", "paper"]
-PlacementName = Literal["optimised", "pepg", "random"]
-ConditionsName = Literal["exact", "digital", "physical"]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 SMALLEST_PATCH = 4
 Size = Annotated[int, Field(ge=SMALLEST_PATCH, le=1024)]
 ExampleCount = Annotated[int, Field(ge=1, le=10_000)]
-Batch = Annotated[int, Field(ge=2, le=1024, multiple_of=2)]  # placements come in mirrored pairs
+Batch = Annotated[int, Field(ge=2, le=1024, multiple_of=2)]  # PEPG's places come in mirrored pairs
 Decibels = Annotated[float, Field(ge=-20, le=60)]
 Share = Annotated[float, Field(ge=0, le=1)]
 PositiveShare = Annotated[float, Field(gt=0, le=1)]
@@ -26,7 +30,7 @@ class Settings(BaseModel):
 
 
 class TextureSettings(Settings):
-    """How a texture lies on its draw. docs/method.md explains each field."""
+    """How a texture lies on its base patch. docs/method.md explains each field."""
 
     colour: Share = 0.6
     stray_colour: Share = 0.15
@@ -36,7 +40,7 @@ class TextureSettings(Settings):
     reserve: Annotated[int, Field(ge=1, le=1000)] = 100
 
 
-class RunnerSettings(Settings):
+class PgdSettings(Settings):
     """How `fast` trains a picture's texture. docs/method.md explains each field."""
 
     count: Annotated[int, Field(ge=1, le=64)] = 8
@@ -54,10 +58,11 @@ class RunnerSettings(Settings):
 
 
 class AttackSettings(Settings):
-    """What every method is told. Each has a subclass of its own."""
+    """What every attack is told. `Attack.configured` chooses the batch and the budget."""
 
-    examples: ExampleCount
-    conditions: ConditionsName = "exact"
+    method: str
+    examples: ExampleCount = DEFAULT_EXAMPLES
+    conditions: ConditionsName = DEFAULT_CONDITIONS
     seed: Seed = 0
     batch: Batch
     max_passes: PositiveInt
@@ -69,19 +74,23 @@ class PictureSettings(AttackSettings):
 
 
 class FastSettings(PictureSettings):
-    method: Literal["fast"] = "fast"
+    batch: Annotated[int, Field(ge=1, le=1024)]
     train_on: bool = True
     texture: TextureSettings = TextureSettings()
-    runners: RunnerSettings = RunnerSettings()
+    runners: PgdSettings = PgdSettings()
+
+    @model_validator(mode="after")
+    def _has_pairs(self) -> Self:
+        if self.placement == "pepg" and self.batch % 2:
+            raise ValueError("pepg needs an even batch")
+        return self
 
 
 class PaperSettings(PictureSettings):
-    method: Literal["paper"] = "paper"
     chroma_weight: PositiveFloat = 4.0  # for the critic of an RGBA generator
 
 
 class QuerySettings(PictureSettings):
-    method: Literal["query"] = "query"
     placement: Literal["optimised"] = "optimised"
     texture: TextureSettings = TextureSettings()
     rate: PositiveShare = 0.06
@@ -90,28 +99,23 @@ class QuerySettings(PictureSettings):
     finest: PositiveInt = 16
 
 
-class QuerySoundSettings(AttackSettings):
-    method: Literal["query"] = "query"
-    snr: Decibels = 20.0
-
-
-class FastSoundSettings(AttackSettings):
-    method: Literal["fast"] = "fast"
-    snr: Decibels = 20.0
+class SoundSettings(AttackSettings):
+    snr: Decibels = DEFAULT_SNR
 
 
 class PaperSoundSettings(AttackSettings):
-    method: Literal["paper"] = "paper"
     width: PositiveInt
     critic_width: PositiveInt
 
 
 class AuditSettings(Settings):
     target: int | None = None
-    conditions: ConditionsName = "digital"
+    conditions: ConditionsName | None = None  # both exact and digital
     defence: DefenceName | None = None
     seed: Seed = 0
     max_passes: Annotated[int, Field(ge=20)] = 200  # for each attack, input and size
+    sample: PositiveInt | None = None
+    minutes: PositiveFloat | None = None
 
 
 class HardeningSettings(Settings):
@@ -120,13 +124,3 @@ class HardeningSettings(Settings):
     batch: PositiveInt = 32
     rate: PositiveFloat = 0.01  # of each tensor's own root mean square
     seed: Seed = 0
-
-
-def fast_batch(device_type: str, placement: str = "optimised") -> int:
-    """A CPU gains nothing from a large batch.
-
-    At one place a middling one suits CUDA: a texture that must suit more draws at once is less natural.
-    """
-    if device_type != "cuda":
-        return 2
-    return 16 if placement == "random" else 8

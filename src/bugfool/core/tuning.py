@@ -3,7 +3,6 @@
 import copy
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from typing import Generic, TypeVar
 
 import torch
 from torch import Tensor, nn
@@ -14,8 +13,6 @@ from bugfool.core.device import exact_convolutions
 from bugfool.core.errors import ModelStopped
 from bugfool.core.pooling import BoxFiltering
 
-Outputs = TypeVar("Outputs")
-Module = TypeVar("Module", bound=nn.Module)
 Run = Callable[[nn.Module, Tensor], Tensor]
 
 # How far a copy may stray: in its output, as a share of the largest, and in its gradient, as a cosine.
@@ -23,7 +20,7 @@ _REARRANGED = (1e-2, 0.99)
 _ROUNDED = (0.5, 0.5)
 
 
-def channels_last(module: Module) -> Module:
+def channels_last[Module: nn.Module](module: Module) -> Module:
     for parameter in module.parameters():
         if parameter.ndim == 4:
             parameter.data = parameter.data.contiguous(memory_format=torch.channels_last)
@@ -135,12 +132,12 @@ def descend(optimiser: torch.optim.Optimizer, loss: Tensor) -> None:
     optimiser.step()
 
 
-def captured(work: Callable[[], Outputs], device: torch.device) -> Callable[[], Outputs]:
+def captured[Outputs](work: Callable[[], Outputs], device: torch.device) -> Callable[[], Outputs]:
     """On CUDA, replay `work` as one graph. It must change state in place and never sync."""
     return _CudaGraph(work, device) if device.type == "cuda" else work
 
 
-class _CudaGraph(Generic[Outputs]):
+class _CudaGraph[Outputs]:
     WARM_UP_CALLS = 3
 
     def __init__(self, work: Callable[[], Outputs], device: torch.device) -> None:

@@ -5,10 +5,10 @@ from matplotlib.axes import Axes
 from matplotlib.image import AxesImage
 from torch import Tensor
 
-from bugfool.attack.result import Result
 from bugfool.core.sound import FULL_SCALE, RATE
 from bugfool.figures.results import Results
 from bugfool.figures.theme import Drawn, panels, say, verdict
+from bugfool.results.record import Result
 
 DECIBELS = "level (dB below full scale)"
 _FFT = 400
@@ -28,13 +28,13 @@ def show_spectrogram(axes: Axes, samples: Tensor, title: str, rate: int = RATE) 
 def show_attack(row: list[Axes], result: Result, heading: str, rate: int = RATE) -> AxesImage:
     """The clean clip, the first chirp alone, and the two together."""
     record, clean = result.record, result.record.clean[0]
-    image = show_spectrogram(row[0], result.overlay.scenes[0], f"clean\n{verdict(clean)}", rate)
+    image = show_spectrogram(row[0], result.overlay.clean[0], f"clean\n{verdict(clean)}", rate)
     if not record.examples:
         for panel in row[1:]:
             say(panel, "no example", f"{heading}\n")
         return image
     start, chirp = int(result.examples.poses[0]), result.examples.patches[0]
-    alone = torch.zeros_like(result.overlay.scenes[0])
+    alone = torch.zeros_like(result.overlay.clean[0])
     alone[start : start + len(chirp)] = chirp
     show_spectrogram(row[1], alone, f"{heading}\nthe birdsong alone", rate)
     label = verdict(result.first_prediction())

@@ -3,7 +3,6 @@
 import numpy as np
 from matplotlib.ticker import PercentFormatter
 
-from bugfool.auditing.record import KINDS
 from bugfool.figures.results import Results, required
 from bugfool.figures.theme import ACCURACY_COLOURS, PAPER_MARK, Drawn, panels
 
@@ -15,7 +14,7 @@ def defences(results: Results) -> Drawn:
     table = required(results.table("defences"))
     figure, [[axes]] = panels(1, 1, 7, 3.4)
     places = np.arange(len(table))
-    for offset, kind in zip((-_BAR, 0, _BAR), KINDS, strict=True):
+    for offset, kind in zip((-_BAR, 0, _BAR), ACCURACY_COLOURS, strict=True):
         axes.bar(places + offset, table[f"{kind}_accuracy"], _BAR, color=ACCURACY_COLOURS[kind], label=kind)
         axes.vlines(places + offset, table[f"{kind}_low"], table[f"{kind}_high"], color="0.2", linewidth=1)
     axes.plot(places + _BAR, table.certified_accuracy, label="certified", **PAPER_MARK)

@@ -4,22 +4,22 @@ import pandas as pd
 import torch
 from matplotlib.axes import Axes
 
-from bugfool.attack.result import Result
 from bugfool.classifiers.labels import short_name
-from bugfool.core.device import seeded
 from bugfool.core.files import read_json
 from bugfool.core.pictures import on_white, read_picture
 from bugfool.figures.results import NotRun, Results, where
+from bugfool.figures.shown import square_run
 from bugfool.figures.theme import Drawn, panels, say, show, verdict
+from bugfool.results.record import Result
 
 _SHOWN = ["run", "clean_label", "target_label", "status", "examples", "natural_share", "control"]
 _RELOCATED = 4
 
 
 def show_clean(axes: Axes, result: Result) -> None:
-    scene = int(result.examples.scenes[0]) if result.record.examples else 0
+    scene = int(result.examples.input_ids[0]) if result.record.examples else 0
     clean = result.record.clean[scene]
-    show(axes, result.overlay.scenes[scene], f"clean\n{verdict(clean)}")
+    show(axes, result.overlay.clean[scene], f"clean\n{verdict(clean)}")
 
 
 def show_example(axes: Axes, result: Result, heading: str) -> None:
@@ -37,19 +37,14 @@ def show_example(axes: Axes, result: Result, heading: str) -> None:
 def concept(results: Results) -> Drawn:
     run = results.attacks.sort_values("natural_share", ascending=False, kind="stable").iloc[:1]
     result = results.result(run.run.item())
-    overlay = result.overlay
-    figure, [axes] = panels(1, 3, 2.4, 2.6)
-    show_clean(axes[0], result)
-    with seeded(0):
-        blocks = torch.randint(256, (1, 4, overlay.size, overlay.size), dtype=torch.uint8)
-        poses = result.examples.poses[:1] if result.record.examples else overlay.random_poses(1)
-    blocks[:, 3] = 255
-    show(
-        axes[1],
-        overlay.render(torch.tensor([0]), blocks, poses)[0],
-        "an arbitrary pattern\n(an illustration, not an attack)",
+    square = square_run(run.run.item())
+    shown = (
+        {"with a free square": results.result(square)} if (results.root / "attacks" / square).exists() else {}
     )
-    show_example(axes[2], result, "with a moth")
+    figure, [axes] = panels(1, 2 + len(shown), 2.4, 2.6)
+    show_clean(axes[0], result)
+    for panel, (heading, each) in zip(axes[1:], (shown | {"with a moth": result}).items(), strict=True):
+        show_example(panel, each, heading)
     return figure, run[_SHOWN]
 
 

@@ -9,10 +9,10 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize, PowerNorm
 from matplotlib.figure import Figure
 
-from bugfool.attack.result import Result
 from bugfool.classifiers.labels import short_name
 from bugfool.figures.results import Results, where
 from bugfool.figures.theme import Drawn, panels, say, show
+from bugfool.results.record import Result
 
 _COLOUR_MAP = "viridis"
 _ROOT_SCALE = PowerNorm(0.5, 0, 1)  # a top-1 among 1,000 classes can have a low confidence

@@ -4,11 +4,11 @@ import textwrap
 from pathlib import Path
 
 from bugfool.attack.mix import Mix
-from bugfool.attack.result import Result
 from bugfool.core.pictures import on_white, sheet
 from bugfool.figures.audio import DECIBELS, show_attack
 from bugfool.figures.galleries import show_clean, show_example
 from bugfool.figures.theme import panels, say, show, theme
+from bugfool.results.record import Result
 
 
 def write_overview(path: Path, result: Result) -> None:

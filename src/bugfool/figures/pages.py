@@ -23,7 +23,7 @@ def embedded(content: bytes, media_type: str) -> str:
     return f"data:{media_type};base64,{base64.b64encode(content).decode()}"
 
 
-def embedded_sound(samples: Tensor) -> str:
+def embedded_sound(samples: Tensor, rate: int = RATE) -> str:
     file = io.BytesIO()
-    soundfile.write(file, samples.numpy(), RATE, format="WAV", subtype="PCM_16")
+    soundfile.write(file, samples.numpy(), rate, format="WAV", subtype="PCM_16")
     return embedded(file.getvalue(), "audio/wav")

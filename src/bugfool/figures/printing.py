@@ -23,14 +23,14 @@ _BAR = 100
 _INCH = 25.4
 
 
-def as_pdf(printout: Printout, paper: str, *, keywords: str) -> bytes:
+def as_pdf(printout: Printout, paper: str) -> bytes:
     if not (page := PAPERS.get(paper.lower())):
         raise InputError(f"the paper must be {' or '.join(PAPERS)}, not {paper!r}")
     file = io.BytesIO()
     # A user's own style could trim the page.
     with (
         style.context(["default", {"pdf.fonttype": 42, "font.size": 9}]),
-        PdfPages(file, metadata={"Keywords": keywords, "CreationDate": None}) as pages,
+        PdfPages(file, metadata={"CreationDate": None}) as pages,
     ):
         for figure in (*_sheets(printout, page), _guide(printout, page)):
             pages.savefig(figure)

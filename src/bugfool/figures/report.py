@@ -90,7 +90,7 @@ def _players(results: Results) -> dict[str, str]:
     players = {}
     for run in heard(results.attacks).itertuples():
         result = results.result(run.run)
-        players[f'"{run.clean_label}", clean'] = embedded_sound(result.overlay.scenes[0])
+        players[f'"{run.clean_label}", clean'] = embedded_sound(result.overlay.clean[0])
         for example in result.attacked(slice(1)):
             players[f'"{run.clean_label}" read as "{run.target_label}": {run.variant}'] = embedded_sound(
                 example

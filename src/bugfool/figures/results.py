@@ -8,11 +8,11 @@ from typing import Any, Self
 
 import pandas as pd
 
-from bugfool.attack.result import FORMAT, Result
-from bugfool.attack.store import read_result
 from bugfool.core.errors import refusing
 from bugfool.core.files import read_json, write_json
 from bugfool.core.tables import write_table
+from bugfool.results.record import FORMAT, Result
+from bugfool.results.store import read_result
 
 _SCALE = "scale.json"
 _LATER_TABLES = ("survival", "defences")  # results of format 1 have neither

@@ -7,7 +7,7 @@ import pandas as pd
 
 from bugfool.analysis.grid import fullest_grid, imagenet_runs, on_shared_tasks
 
-Runs = pd.DataFrame
+type Runs = pd.DataFrame
 _MAPPED_TASKS, _PROGRESS_TASKS, _PAPER_CLIPS = 3, 5, 2
 
 
@@ -32,6 +32,12 @@ def _first_sign(runs: Runs) -> Runs:
 def _placed_sign(runs: Runs) -> Runs:
     signs = _largest(_first_sign(runs))
     return signs if (signs.placement == "random").all() else signs[signs.placement != "random"]
+
+
+def square_run(run: str) -> str:
+    """The run with a free square, on the task and at the size of this one."""
+    experiment, task, _, _, size = run.split("-")
+    return f"{experiment}-{task}-fast-optimised-{size}-square"
 
 
 def _compared(runs: Runs) -> Runs:

@@ -12,8 +12,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from torch import Tensor
 
-from bugfool.attack.result import Prediction
 from bugfool.classifiers.labels import short_name
+from bugfool.results.record import Prediction
 
 Drawn = tuple[Figure, pd.DataFrame]  # a figure, and the table behind it
 

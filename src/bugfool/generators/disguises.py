@@ -1,4 +1,4 @@
-"""Sources of untouched draws: a generator, or a finite set of items."""
+"""Sources of base patches: a generator, a finite set of items, or a plain square."""
 
 import math
 from functools import cached_property
@@ -19,7 +19,7 @@ class Disguise(Protocol):
     items: int | None  # None for a generator, which never runs out
 
     def draw(self, count: int, size: int) -> Tensor:
-        """Fresh draws: RGBA squares with a side of `size`, or sounds of `size` samples."""
+        """Fresh base patches: RGBA squares with a side of `size`, or sounds of `size` samples."""
         ...
 
 
@@ -66,8 +66,19 @@ class CutOuts:
         return resized(straight(varied(chosen, least_scale=0.9)), size)
 
 
+class Square:
+    """No disguise: the field's usual patch, in any colours. It starts from a faintly speckled grey."""
+
+    items: int | None = None
+
+    def draw(self, count: int, size: int) -> Tensor:
+        return torch.cat(
+            [0.48 + 0.04 * torch.rand(count, 3, size, size), torch.ones(count, 1, size, size)], dim=1
+        )
+
+
 class Stock:
-    """Draws of one size, made once: to render fresh ones would cost more than a short attack."""
+    """Base patches of one size, made once: to render fresh ones would cost more than a short attack."""
 
     def __init__(self, disguise: Disguise, count: int, size: int) -> None:
         self.draws = disguise.draw(count, size)

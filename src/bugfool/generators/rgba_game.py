@@ -2,6 +2,7 @@
 
 import copy
 import itertools
+from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -50,7 +51,9 @@ class TrainableGenerator(Imitator):
         mixing[:3, :3] = chroma_weight * mixing[:3, :3] + (1 - chroma_weight) / 3
         self.register_buffer("mixing", mixing)
         self.network = copy.deepcopy(generator).eval().requires_grad_(True)
-        blocks = (_FoldedBlock(block, 8 << level) for level, block in enumerate(self.network.blocks))
+        blocks = (
+            _FoldedBlock(cast(Block, block), 8 << level) for level, block in enumerate(self.network.blocks)
+        )
         self.network.blocks = nn.ModuleList(blocks)
 
     def latents(self, count: int) -> Tensor:

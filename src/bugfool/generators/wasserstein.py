@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Generic, TypeVar
 
 import pandas as pd
 import torch
@@ -44,9 +43,6 @@ class Imitator(nn.Module):
         return {}
 
 
-Generator = TypeVar("Generator", bound=Imitator)
-
-
 def gradient_penalty(critic: Callable[[Tensor], Tensor], real: Tensor, fake: Tensor) -> Tensor:
     """How far the critic's slope is from 1, at random points between real and fake."""
     between = torch.lerp(real, fake, uniform(real, 0, 1)).detach().requires_grad_()
@@ -54,8 +50,10 @@ def gradient_penalty(critic: Callable[[Tensor], Tensor], real: Tensor, fake: Ten
     return (slope.flatten(1).norm(dim=1) - 1).square().mean()
 
 
-class WassersteinGame(nn.Module, Generic[Generator]):
+class WassersteinGame[Generator: Imitator](nn.Module):
     """A generator, its critic and their optimisers. `real` draws a batch on their device."""
+
+    items: int | None = None  # it serves as a disguise
 
     def __init__(
         self, generator: Generator, critic: nn.Module, real: Callable[[int], Tensor], rules: Rules
@@ -64,6 +62,9 @@ class WassersteinGame(nn.Module, Generic[Generator]):
         self.generator, self.critic, self.real, self.rules = generator, critic, real, rules
         self.generator_optimiser = adam(generator.parameters(), rules.generator_rate, rules.betas)
         self.critic_optimiser = adam(critic.parameters(), rules.critic_rate, rules.betas)
+
+    def draw(self, count: int, size: int) -> Tensor:
+        return self.generator.as_patch(self.generator(self.generator.latents(count)), size)
 
     def optimisers(self) -> Parts:
         return {"generator optimiser": self.generator_optimiser, "critic optimiser": self.critic_optimiser}

@@ -46,6 +46,7 @@ def wave_game(
 class WaveGenerator(Imitator):
     def __init__(self, width: int) -> None:
         super().__init__()
+        self.width = width
         widths = [16 * width, 8 * width, 4 * width, 2 * width, width, 1]
         self.project = nn.Linear(_LATENT, widths[0] * 16)
         layers: list[nn.Module] = []
@@ -53,6 +54,9 @@ class WaveGenerator(Imitator):
             layers += [nn.ReLU(), nn.ConvTranspose1d(inputs, outputs, _KERNEL, 4, 11, output_padding=1)]
         self.body = nn.Sequential(*layers, nn.Tanh())
         self.apply(_initialise)
+
+    def facts(self) -> dict[str, int]:
+        return {"width": self.width}
 
     def latents(self, count: int) -> Tensor:
         return 2 * torch.rand(count, _LATENT, device=self.project.weight.device) - 1

@@ -9,23 +9,32 @@ from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from bugfool.core.errors import InputError
 from bugfool.core.files import ASSETS, sha256
 
 _SOURCES = Path(__file__).parents[2]
 _DECIDE_NO_RESULT = {"bugfool.core.errors", "bugfool.core.provenance", "bugfool.workflow.job"}
+_REGISTRY = "bugfool/attacks/registry.py"
 _ALWAYS = ""  # the name of a module's statements that define nothing
 
 Symbol = tuple[Path, str]
 
 
-def fingerprint(script: Path) -> str:
+def registered_methods() -> list[str]:
+    """Those for pictures, read without importing torch."""
+    [statement] = _Module.at(_SOURCES / _REGISTRY).statements["PICTURE_ATTACKS"]
+    return [ast.literal_eval(key) for key in statement.value.keys]  # type: ignore[attr-defined]
+
+
+def fingerprint(script: Path, method: str | None = None) -> str:
+    """With a `method`, the registry's other entries are not followed."""
     waiting: set[Symbol] = {(script, name) for name in _Module.at(script).statements}
     reached: dict[Symbol, str] = {}
     while waiting:
         path, name = symbol = waiting.pop()
-        reached[symbol], used = _Module.at(path).describe(name)
+        reached[symbol], used = _Module.at(path).describe(name, method)
         waiting |= used - reached.keys()
     return hashlib.sha256("".join(sorted(reached.values())).encode()).hexdigest()[:16]
 
@@ -61,9 +70,12 @@ class _Module:
             for name in _bound_by(statement):
                 self.statements[name].append(statement)
 
-    def describe(self, name: str) -> tuple[str, set[Symbol]]:
+    def describe(self, name: str, method: str | None) -> tuple[str, set[Symbol]]:
         """The text that stands for a symbol, and the symbols that it uses."""
-        statements = self.statements.get(name, [])
+        statements: list[Any] = self.statements.get(name, [])
+        if method and self.path == _SOURCES / _REGISTRY and name == "PICTURE_ATTACKS":
+            entries = zip(statements[0].value.keys, statements[0].value.values, strict=True)
+            statements = [value for key, value in entries if key.value == method]
         text, used = [*_tokens(statements)], {(self.path, _ALWAYS)}
         if origin := self.imports.get(name):
             module, _, member = origin.rpartition(".")

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from filelock import Timeout
@@ -27,7 +27,6 @@ from bugfool.workflow.locks import job_lock
 from bugfool.workflow.log import logging_to
 
 PROVENANCE = "job.json"
-Model = TypeVar("Model", bound=BaseModel)
 
 
 @dataclass(frozen=True)
@@ -41,7 +40,7 @@ class Job:
     checkpoint: Checkpoint
     data: dict[str, Any]  # the origin of every data set upstream
 
-    def settings(self, kind: type[Model]) -> Model:
+    def settings[Model: BaseModel](self, kind: type[Model]) -> Model:
         return kind.model_validate(self.recipe["settings"])
 
 
@@ -59,7 +58,9 @@ def running(snakemake: Any) -> Iterator[Job]:
 
 def _start(snakemake: Any, claims: ExitStack) -> Job:
     recipe, folder = snakemake.params.recipe, Path(snakemake.output[0]).parent
-    if recipe["code"] != fingerprint(Path(snakemake.scriptdir, f"{recipe['script']}.py")):
+    if recipe["code"] != fingerprint(
+        Path(snakemake.scriptdir, f"{recipe['script']}.py"), recipe.get("method")
+    ):
         raise InputError("the code changed after this job was planned; run the workflow again")
     claims.enter_context(job_lock(folder))
     inputs = [Path(path) for path in snakemake.input]

@@ -2,35 +2,43 @@
 
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, TypeVar, get_args
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import AfterValidator, Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 from ruamel.yaml import YAML, YAMLError
 
 from bugfool.core.errors import InputError, refusing
-from bugfool.core.names import PAPER_SIDE
+from bugfool.core.names import PAPER_SIDE, PlacementName
 from bugfool.core.settings import (
     Batch,
     Decibels,
     ExampleCount,
-    MethodName,
-    PlacementName,
-    RunnerSettings,
+    PgdSettings,
     Seed,
     Settings,
     Share,
     Size,
     TextureSettings,
 )
+from bugfool.workflow.fingerprint import registered_methods
 
+
+def _registered(method: str) -> str:
+    if method not in registered_methods():
+        raise ValueError(f"must be one of {', '.join(registered_methods())}")
+    return method
+
+
+MethodName = Annotated[str, AfterValidator(_registered)]
 ScaleName = Literal["demo", "small", "paper"]
 Experiment = Literal["inception", "light", "road_signs", "defences", "audio", "mnist"]
 ModelName = Annotated[str, Field(pattern=r"^\w[\w.-]*$")]
 MothSet = Literal["costa_rica", "eu"]
 TaskCount = Annotated[int, Field(ge=1, le=50)]
 Cell = Annotated[str, Field(pattern=r"^(optimised|pepg|random)-\d+$")]
-Item = TypeVar("Item")
-Choice = Annotated[list[Item], Field(min_length=1), AfterValidator(lambda items: list(dict.fromkeys(items)))]
+type Choice[Item] = Annotated[
+    list[Item], Field(min_length=1), AfterValidator(lambda items: list(dict.fromkeys(items)))
+]
 
 TaskNumbers = Choice[Annotated[int, Field(ge=0, lt=50)]]
 
@@ -66,6 +74,8 @@ class PaperMethod(Settings):
 
 
 class Budgets(Settings):
+    """Any other method gets that of `fast`."""
+
     fast: PositiveInt
     paper: PositiveInt
 
@@ -162,7 +172,7 @@ class Params(Settings):
     moths: MothSet | None = None
     train_on: bool
     texture: TextureSettings = TextureSettings()
-    runners: RunnerSettings = RunnerSettings()
+    runners: PgdSettings = PgdSettings()
     checkpoint_seconds: PositiveFloat
     scales: dict[ScaleName, Scale]
 

@@ -2,24 +2,22 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar
 
 from torch import Tensor
 
-from bugfool.attack.picture_task import picture_task
-from bugfool.attack.task import Task
+from bugfool.attack.base import Attack
+from bugfool.attacks.tasks import picture_task
 from bugfool.classifiers.base import ImageClassifier
 from bugfool.classifiers.road_signs import load_road_signs
 from bugfool.core.names import PAPER_SIDE
 from bugfool.core.pictures import fitted, open_picture
-from bugfool.core.settings import SMALLEST_PATCH, PictureSettings
+from bugfool.core.settings import SMALLEST_PATCH
 from bugfool.core.weights import load_tensors
+from bugfool.generators.disguises import Disguise
 from bugfool.generators.rgba_gan import SHIPPED_GENERATOR
 from bugfool.workflow.data import fetched
 from bugfool.workflow.job import Job
-from bugfool.workflow.stored import read_task
-
-Kind = TypeVar("Kind", bound=PictureSettings)
+from bugfool.workflow.stored import read_task, store_attack
 
 
 def load_classifier(job: Job) -> ImageClassifier:
@@ -31,14 +29,14 @@ def load_classifier(job: Job) -> ImageClassifier:
     return published_classifier(folder.name, job.device, folder / "model.safetensors")
 
 
-def load_task(job: Job, kind: type[Kind]) -> tuple[Task, Kind]:
+def attack_picture(job: Job, kind: type[Attack], disguise: Disguise) -> None:
     """On ImageNet, a patch covers as much of the picture as the run's size does of the paper's 299 px."""
-    classifier, (path, target), settings = load_classifier(job), read_task(job), job.settings(kind)
+    classifier, (path, target), options = load_classifier(job), read_task(job), dict(job.recipe["settings"])
     if job.wildcards.experiment != "road_signs":
-        size = max(SMALLEST_PATCH, round(settings.size * min(classifier.shape[1:]) / PAPER_SIDE))
-        settings = settings.model_copy(update={"size": size})
-    scene = fitted(open_picture(path), *classifier.shape[1:])
-    return picture_task(classifier, scene[None], target, settings), settings
+        options["size"] = max(SMALLEST_PATCH, round(options["size"] * min(classifier.shape[1:]) / PAPER_SIDE))
+    settings = kind.configured(job.device.type, **options)
+    task = picture_task(classifier, fitted(open_picture(path), *classifier.shape[1:])[None], target, settings)
+    store_attack(job, task, kind, settings, disguise)
 
 
 def load_judge(job: Job) -> Callable[[Tensor], Tensor]:

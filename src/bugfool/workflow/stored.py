@@ -8,11 +8,17 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from bugfool.attack.result import Result
-from bugfool.attack.store import read_result, write_result
+from bugfool.attack.base import Attack
+from bugfool.attack.driver import Callbacks
+from bugfool.attack.task import Task
 from bugfool.core.errors import InputError
 from bugfool.core.files import sha256
+from bugfool.core.settings import AttackSettings
 from bugfool.core.tables import write_table
+from bugfool.generators.disguises import Disguise
+from bugfool.results.record import Result
+from bugfool.results.recording import run_attack
+from bugfool.results.store import read_result, write_result
 from bugfool.workflow.job import Job
 
 
@@ -40,9 +46,15 @@ def read_task(job: Job) -> tuple[Path, int]:
     return path.with_name(tasks.file[number]), int(tasks.target[number])
 
 
-def write_attack(job: Job, result: Result) -> None:
+def store_attack(
+    job: Job, task: Task, kind: type[Attack], settings: AttackSettings, disguise: Disguise
+) -> None:
+    """Run it, and write its result. Half a run must not pass for one."""
+    result = run_attack(task, kind, settings, disguise, Callbacks(checkpoint=job.checkpoint))
     if result.record.status == "interrupted":
-        raise KeyboardInterrupt  # half a run must not pass for a result
+        raise KeyboardInterrupt
+    if result.record.status == "stopped":
+        raise InputError(str(result.record.why_stopped))
     result.record.data = job.data
     write_result(job.folder, result, packed=True)
 

@@ -13,7 +13,7 @@ def signs(split: str, count: int, side: int) -> tuple[np.ndarray, np.ndarray]:
     """Speed limits and stop signs, under their GTSRB classes."""
     random = np.random.default_rng(_SEEDS[split])
     classes = random.choice(_SIGNS, count)
-    drawn = [np.asarray(_sign(index, 2 * side, random).reduce(2)) for index in classes]
+    drawn = [np.asarray(_sign(index, 2 * side, random).reduce(2)) for index in classes.tolist()]
     return np.stack(drawn).transpose(0, 3, 1, 2), classes
 
 
@@ -29,8 +29,8 @@ def digits(split: str, count: int) -> tuple[np.ndarray, np.ndarray]:
     for digit in classes:
         canvas = Image.new("L", (56, 56))
         font = ImageFont.load_default(int(random.integers(40, 52)))
-        centre = tuple(28 + random.uniform(-3, 3, 2))
-        ImageDraw.Draw(canvas).text(centre, str(digit), 255, font, "mm", stroke_width=int(random.integers(3)))
+        x, y = (28 + random.uniform(-3, 3, 2)).tolist()
+        ImageDraw.Draw(canvas).text((x, y), str(digit), 255, font, "mm", stroke_width=int(random.integers(3)))
         drawn.append(np.asarray(canvas.rotate(random.uniform(-20, 20), Image.Resampling.BILINEAR).reduce(2)))
     return np.stack(drawn)[:, None], classes
 

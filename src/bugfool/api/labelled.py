@@ -1,0 +1,79 @@
+"""A labelled folder or a torch Dataset, as the inputs of an audit."""
+
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from torch import Tensor
+from torch.utils.data import Dataset, IterableDataset
+
+from bugfool.api.inputs import PathLike, as_clip, as_image
+from bugfool.api.listing import labelled_inputs
+from bugfool.auditing.sources import Source, Sources
+from bugfool.classifiers.base import Classifier, ImageClassifier, SoundClassifier
+from bugfool.classifiers.labels import find_class
+from bugfool.core.errors import InputError, refusing
+from bugfool.core.files import printable
+from bugfool.core.framing import Framing
+
+Data = PathLike | Dataset
+
+
+def labelled_sources(data: Data, classifier: Classifier) -> Sources:
+    if not isinstance(data, str | Path):
+        return _from_dataset(data, classifier)
+    listed = labelled_inputs(
+        Path(data), "clip" if isinstance(classifier, SoundClassifier) else "picture", classifier.labels
+    )
+    items = [
+        Source(printable(name), truth, partial(_as_input, listed.folder / name, classifier))
+        for name, truth in listed.classes.items()
+    ]
+    return Sources(printable(str(data)), items, listed.left_out, listed.unreadable)
+
+
+def _from_dataset(dataset: Any, classifier: Classifier) -> Sources:
+    """Items are read again when their turn comes, unless the data set can only be iterated."""
+    indexed, labels, items = (
+        hasattr(dataset, "__len__") and not isinstance(dataset, IterableDataset),
+        classifier.labels,
+        [],
+    )
+    # ImageFolder numbers its own subfolders, which may be only some of the model's classes.
+    names = list(getattr(dataset, "classes", ()))
+    by_name = names and set(names) <= set(labels) and not all(map(str.isdecimal, labels))
+
+    def read(number: int) -> Tensor:
+        with refusing(f"cannot read item {number}", OSError):
+            return _as_input(dataset[number][0], classifier)
+
+    with refusing("a data set must give pairs of an input and its label", TypeError, ValueError, OSError):
+        for number, (value, label) in enumerate(
+            (dataset[n] for n in range(len(dataset))) if indexed else dataset
+        ):
+            truth = (
+                labels.index(names[label])
+                if by_name and not isinstance(label, str)
+                else find_class(labels, label)
+            )
+            items.append(
+                Source(
+                    f"item {number}",
+                    truth,
+                    partial(read, number) if indexed else _as_input(value, classifier).detach,
+                )
+            )
+    if not items:
+        raise InputError("the data set is empty")
+    return Sources(type(dataset).__name__, items)
+
+
+def _as_input(value: Any, classifier: Classifier) -> Tensor:
+    """A tensor of the model's own size has been through its resize and crop already."""
+    if isinstance(classifier, SoundClassifier):
+        return as_clip(value, classifier)
+    assert isinstance(classifier, ImageClassifier)
+    image, shape = as_image(value), (classifier.shape[2], classifier.shape[1])
+    return (Framing() if isinstance(value, Tensor) and image.size == shape else classifier.framing)(
+        image, shape
+    )

@@ -1,0 +1,118 @@
+"""An audit, from its threats and its inputs to its folder."""
+
+import math
+import shutil
+import time
+from collections.abc import Callable, Iterator, Sequence
+from datetime import date
+from itertools import islice
+from typing import Any
+
+from torch import Tensor
+
+from bugfool.attack.driver import rows_at_once
+from bugfool.auditing.examination import UNOPTIMISED_TRIALS
+from bugfool.auditing.journal import Journal
+from bugfool.auditing.record import AUDIT, COLUMNS, SAFE, TABLE, Audit, SizeRecord
+from bugfool.auditing.sources import Source, Sources, stratified
+from bugfool.auditing.threats import Threat
+from bugfool.core.errors import InputError
+from bugfool.core.files import printable, sha256, visible_files, write_json
+from bugfool.core.provenance import hardware, versions
+from bugfool.core.tables import write_table
+from bugfool.output.folder import Output
+
+AuditProgress = Callable[[int, int], None]  # inputs done, of all
+Estimate = Callable[[float], None]  # the robust accuracy so far
+
+_MOST_IN_A_PIECE = 64
+
+
+def run_audit(
+    threats: Sequence[Threat],
+    sources: Sources,
+    facts: dict[str, Any],
+    output: Output,
+    progress: AuditProgress | None = None,
+    estimate: Estimate | None = None,
+) -> Audit:
+    """`facts` are the fields of the record that describe the disguise."""
+    from bugfool.auditing.report import write_audit_report  # seaborn takes a second to import
+
+    settings, classifier, began = threats[0].settings, threats[0].classifier, time.monotonic()
+    kind, facts = (
+        "clip" if threats[0].hears else "picture",
+        facts | {"weights_checksum": classifier.checksum()},
+    )
+    journal, rising = (
+        Journal(output.folder / ".resume", threats[0], facts),
+        sorted(threats, key=lambda t: t.strength),
+    )
+    # PatchCleanser's masks depend on the size, so each size is another model.
+    groups = [[threat] for threat in rising] if settings.defence == "patchcleanser" else [rising]
+    left_out = {
+        s.name: "it is of the target's own class" for s in sources.items if s.truth == settings.target
+    }
+    order = stratified([source for source in sources.items if source.name not in left_out], settings.seed)
+    unread: dict[str, str] = {}
+    readable, wanted = _readable(order, unread), min(len(order), settings.sample or len(order))
+    most = min(_MOST_IN_A_PIECE, 2 * rows_at_once(classifier.shape, classifier.device))
+    truths, standing, out_of_time = list[int](), 0, False
+    # Pieces start small, so that a figure shows early.
+    while not out_of_time and (
+        inputs := dict(islice(readable, min(max(1, len(truths)), most, wanted - len(truths))))
+    ):
+        rows = [row for group in groups for row in journal.examine(group, inputs)]
+        standing += sum(row["outcome"] in SAFE for row in rows[-len(inputs) :])
+        truths += [source.truth for source in inputs]
+        if estimate:
+            estimate(standing / len(truths))
+        if progress:
+            progress(len(truths), min(wanted, len(order) - len(unread)))
+        after_next = (time.monotonic() - began) * (1 + min(1, most / len(truths)))
+        out_of_time = after_next > 60 * (settings.minutes or math.inf)
+    left_out |= unread
+    if not truths:
+        raise InputError("no {} is left to audit: {}: {}".format(kind, *next(iter(left_out.items()))))
+
+    with output.draft() as draft:
+        table, seconds = journal.unpack(draft)
+        table = table.reindex(columns=[*COLUMNS, *sorted(set(table) - set(COLUMNS))])
+        table = table.sort_values("file", kind="stable", ignore_index=True)
+        record = Audit(
+            kind=kind,
+            date=date.today().isoformat(),
+            origin=sources.origin,
+            inputs=len(truths),
+            available=len(order) - len(unread),
+            classes_tested=len(set(truths)),
+            classes=len(classifier.labels),
+            labels=classifier.labels,
+            sizes=[SizeRecord.of(threat, table) for threat in threats],
+            untouched_trials=UNOPTIMISED_TRIALS[kind],
+            target=None if settings.target is None else classifier.labels[settings.target],
+            white_box=classifier.has_gradient,
+            left_out=sources.left_out | left_out,
+            seconds=round(seconds, 1),
+            model=classifier.description(),
+            settings=settings.model_dump(),
+            versions=versions(),
+            hardware=hardware(classifier.device),
+            **facts,
+        )
+        seen = (len(truths) + len(unread)) / len(order)
+        record.inconclusive = record.doubts(len(unread) + round(seen * sources.unreadable))
+        write_table(draft / TABLE, table.astype({"trials": "Int64"}).astype(object))
+        write_audit_report(draft, record, table, {source.name: source.read for source in order})
+        record.files = {file.relative_to(draft).as_posix(): sha256(file) for file in visible_files(draft)}
+        write_json(draft / AUDIT, record.model_dump())
+    shutil.rmtree(journal.folder)
+    return record
+
+
+def _readable(order: list[Source], unread: dict[str, str]) -> Iterator[tuple[Source, Tensor]]:
+    for source in order:
+        try:
+            yield source, source.read()
+        except InputError as error:
+            unread[source.name] = printable(str(error))

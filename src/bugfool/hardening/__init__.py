@@ -1,0 +1,1 @@
+"""Adversarial training, and the checks that keep it from ruining a model."""

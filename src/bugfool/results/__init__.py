@@ -1,0 +1,1 @@
+"""What an attack gives back, in memory and on disk."""

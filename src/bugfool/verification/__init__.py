@@ -1,0 +1,1 @@
+"""Checking what bugfool stored, from its files."""
