@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 VENV := .venv
 READY := $(VENV)/.ready
 export PATH := $(CURDIR)/$(VENV)/bin:$(PATH)
@@ -29,8 +29,8 @@ lint: $(READY)
 benchmark: $(READY)
 	$(VENV)/bin/python -m benchmarks
 
-$(READY): pyproject.toml requirements.txt
-	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "bugfool needs Python 3.11 or later: make PYTHON=...")'
-	$(PYTHON) -m venv $(VENV)
+$(READY): pyproject.toml requirements.txt .python-version
+	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 14) and "bugfool needs Python 3.14 or later: make PYTHON=...")'
+	$(PYTHON) -m venv --clear $(VENV)
 	$(VENV)/bin/python -m pip install --quiet --requirement requirements.txt --editable .
 	touch $@
