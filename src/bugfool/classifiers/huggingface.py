@@ -96,6 +96,11 @@ def _load(source: str, head: str, preprocessor: str, device: torch.device) -> tu
             raise multi_label(source)
         if config.problem_type == "regression":
             raise InputError(f"{source} is a regression model, not a classifier")
+        if any(name.endswith("ObjectDetection") for name in config.architectures or ()):
+            raise InputError(
+                f"{source} is an object detector, not a classifier: wrap it as docs/tutorial.md shows "
+                'under "Hide an object from a detector"'
+            )
         model, report = getattr(library, head).from_pretrained(
             source,
             trust_remote_code=False,
