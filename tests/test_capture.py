@@ -1,60 +1,69 @@
-"""An iteration can be replayed as a CUDA graph, for every method and under any conditions."""
+"""An iteration can be replayed as a CUDA graph, for every attack and under any transformations."""
 
 import pytest
 import torch
-from bugfool.attack.iteration import make_iteration
-from bugfool.attack.loop import UNWATCHED, run_attack
-from bugfool.methods import fast, fast_sound, paper, paper_sound
 from torch.utils._python_dispatch import TorchDispatchMode
 
+import bugfool
 from bugfool import ImageClassifier, SoundClassifier
-from bugfool.attack.mix import Mix
-from bugfool.attack.task import Task
-from bugfool.attacks.tasks import picture_task
+from bugfool.attack.driver import Driver
+from bugfool.attacks.gan import AdversarialGan
+from bugfool.attacks.registry import PICTURE_ATTACKS, SOUND_ATTACKS
+from bugfool.attacks.tasks import picture_task, song_task
 from bugfool.classifiers.speech import SpeechNet
-from bugfool.core import tuning
 from bugfool.core.pictures import to_tensor
-from bugfool.core.settings import FastSettings, FastSoundSettings, PaperSettings, PaperSoundSettings
-from bugfool.generators.disguises import CutOuts
+from bugfool.core.settings import PaperSoundSettings
+from bugfool.generators.disguises import CutOuts, Generated, Square
 from bugfool.generators.paper_gan import moth_game
+from bugfool.generators.rgba_gan import SHIPPED_GENERATOR, load_generator
 from bugfool.generators.songs import Recordings
-from bugfool.transforms.room import sound_transformations
-from tests.test_loop import BROWN
-from tests.toys import SIDE, ToyNet, toy_picture
+from bugfool.generators.wavegan import wave_game
+from bugfool.results.recording import run_attack
+from tests.toys import BROWN, SIDE, ToyNet, toy_picture
 
-every_method = pytest.mark.parametrize(
-    ("module", "conditions"),
-    [
-        *((m, "exact") for m in (fast, paper, fast_sound, paper_sound)),
-        (fast, "physical"),
-        (fast_sound, "physical"),
-    ],
-)
+needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
+CPU, CUDA = torch.device("cpu"), torch.device("cuda")
+DISGUISES = {
+    "cutouts": lambda device: CutOuts(BROWN),
+    "square": lambda device: Square(),
+    "moths": lambda device: Generated(load_generator(SHIPPED_GENERATOR, device)),
+    "wgan": lambda device: moth_game(BROWN, 32, 1, device),
+}
+CASES = [
+    "fast cutouts exact optimised",
+    "fast cutouts exact pepg",
+    "fast cutouts exact random",
+    "fast cutouts physical optimised",
+    "fast square exact optimised",
+    "paper wgan exact pepg",
+    "fast song exact",
+    "fast song physical",
+    "paper song exact",
+]
+DEAR_CASES = ["fast moths digital optimised", "paper moths exact random"]
 
 
-def build(module, conditions, where):
-    common = {"batch": 4, "examples": 3, "max_passes": 600, "conditions": conditions}
-    if module in (fast, paper):
-        settings = (FastSettings if module is fast else PaperSettings)(size=32, **common)
-        classifier = ImageClassifier(ToyNet().to(where), SIDE, mean=0.5, tune=True)
+def build(case, device):
+    """The arguments of a driver."""
+    method, disguise, conditions, *placement = case.split()
+    common = {"method": method, "batch": 4, "examples": 3, "max_passes": 600, "conditions": conditions}
+    if disguise != "song":
+        kind = PICTURE_ATTACKS[method]
+        settings = kind.configured(device.type, size=32, placement=placement[0], **common)
+        classifier = ImageClassifier(ToyNet().to(device), SIDE, mean=0.5, tune=True)
         mask = torch.ones(SIDE, SIDE, dtype=torch.bool)
         task = picture_task(classifier, to_tensor(toy_picture())[None], 1, settings, mask)
-        source = CutOuts(BROWN) if module is fast else moth_game(BROWN, 32, 1, where)
-    else:
-        settings = (
-            FastSoundSettings(**common)
-            if module is fast_sound
-            else PaperSoundSettings(width=1, critic_width=1, **common)
-        )
-        clips = (torch.randn(2, 16384) * 3000).short()
-        classifier = SoundClassifier(SpeechNet(2).to(where))
-        classifier.capturable = True
-        wrong = int(classifier.classify(clips[:1, :16000] / 32768).argmin())
-        task = Task.of(
-            classifier, Mix(clips[:1, :16000], 8000), wrong, sound_transformations(16000), conditions
-        )
-        source = Recordings(clips) if module is fast_sound else clips
-    return task, settings, lambda: module.assemble(task, settings, source)
+        return task, kind, settings, DISGUISES[disguise](device)
+    clips = (torch.randn(2, 16384) * 3000).short()
+    classifier = SoundClassifier(SpeechNet(2).to(device))
+    classifier.capturable = True
+    wrong = int(classifier.classify(clips[:1, :16000] / 32768).argmin())
+    task = song_task(classifier, clips[:1, :16000], wrong, conditions, length=8000)
+    if method == "paper":
+        settings = PaperSoundSettings(width=1, critic_width=1, **common)
+        return task, AdversarialGan, settings, wave_game(clips, 1, device, 1)
+    kind = SOUND_ATTACKS[method]
+    return task, kind, kind.configured(device.type, **common), Recordings(clips)
 
 
 class Operations(TorchDispatchMode):
@@ -67,37 +76,46 @@ class Operations(TorchDispatchMode):
         return func(*args, **(kwargs or {}))
 
 
-@every_method
-def test_an_iteration_could_be_captured(module, conditions, monkeypatch):
+@pytest.mark.parametrize("case", [*CASES, *(pytest.param(c, marks=pytest.mark.slow) for c in DEAR_CASES)])
+def test_an_iteration_could_be_captured(case, monkeypatch):
     """The same operations each time, state changed in place, and nothing that needs the host."""
     # On a CPU, Adam reads its step count; on CUDA it is built not to.
     monkeypatch.setattr(torch.optim.Adam, "step", lambda self: None)
-    task, _, assemble = build(module, conditions, torch.device("cpu"))
-    method = assemble()
-    iterate = make_iteration(task, method, 4)
-
-    def addresses():
-        parts = (method.perturbation, method.placement)
-        return [t.data_ptr() for part in parts for t in (*part.parameters(), *part.buffers())]
-
-    before, traces = addresses(), [Operations(), Operations()]
-    iterate()
+    driver = Driver(*build(case, CPU))
+    [attack] = driver.attacks.values()
+    before, traces = [*attack.parameters(), *attack.buffers()], [Operations(), Operations()]
+    driver.iterate()
     for trace in traces:
         with trace:
-            trials = iterate()
-        method.perturbation.retire(trials.codes[:1])
-    assert addresses() == before and traces[0].names == traces[1].names
-    assert not {"_local_scalar_dense", "nonzero", "masked_select", "lift_fresh", "is_nonzero"} & set(
-        traces[0].names
-    )
+            [trials] = driver.iterate().values()
+        attack.advance(trials, trials.ids[:1], torch.tensor([True]))
+    after = [*attack.parameters(), *attack.buffers()]
+    assert [state.data_ptr() for state in after] == [state.data_ptr() for state in before]
+    assert traces[0].names == traces[1].names
+    needing_host = {"_local_scalar_dense", "nonzero", "masked_select", "lift_fresh", "is_nonzero"}
+    assert not needing_host & set(traces[0].names)
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
-@every_method
-def test_the_loop_is_captured_on_cuda(module, conditions, monkeypatch):
-    graphs, call = set(), tuning._CudaGraph.__call__
-    monkeypatch.setattr(tuning._CudaGraph, "__call__", lambda self: graphs.add(self) or call(self))
-    result = run_attack(*build(module, conditions, torch.device("cuda")), UNWATCHED)
-    assert max(graph.calls for graph in graphs) > tuning._CudaGraph.WARM_UP_CALLS
-    assert result.history.reward.nunique() > 1 or result.record.status != "unsolved"
-    assert (module, conditions) != (fast, "exact") or result.record.status == "solved"
+@needs_cuda
+@pytest.mark.parametrize("case", CASES + DEAR_CASES)
+def test_an_attack_is_replayed_on_cuda(case, monkeypatch):
+    replays, replay = [], torch.cuda.CUDAGraph.replay
+    monkeypatch.setattr(torch.cuda.CUDAGraph, "replay", lambda self: replays.append(1) or replay(self))
+    task, kind, settings, disguise = build(case, CUDA)
+    result = run_attack(task, kind, settings.model_copy(update={"examples": 30}), disguise)
+    assert len(replays) >= result.record.iterations / 2 > 2
+    assert result.history.reward[4:].nunique() > 1 or result.record.status == "solved"
+    assert 4 * result.record.iterations <= result.record.classifier_passes <= settings.max_passes
+    if case.startswith("fast") and case.endswith("exact optimised"):
+        assert result.record.examples >= 3
+
+
+@needs_cuda
+@pytest.mark.parametrize("options", [{"conditions": "exact"}, {"disguise": "square"}, {"method": "query"}])
+def test_a_batch_is_attacked_on_cuda(options):
+    model = ToyNet().to(CUDA).eval()
+    images = torch.stack([to_tensor(toy_picture(seed)) for seed in range(5)]) / 255
+    options = {"size": 32, "conditions": "exact", "max_passes": 600, **options}
+    labels = torch.zeros(5, dtype=torch.long)
+    found = bugfool.attack_batch(ImageClassifier(model, SIDE, mean=0.5), images.to(CUDA), labels, **options)
+    assert found.success.all() and model(found.images.to(CUDA) - 0.5).argmax(dim=1).all()

@@ -24,7 +24,7 @@ from bugfool.generators.rgba_gan import SHIPPED_GENERATOR, RgbaGenerator, load_g
 from bugfool.generators.rgba_training import train_generator
 from bugfool.generators.wasserstein import gradient_penalty
 from bugfool.generators.wavegan import WaveGenerator, wave_game
-from tests.test_loop import BROWN
+from tests.toys import BROWN
 
 CPU = torch.device("cpu")
 

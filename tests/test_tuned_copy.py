@@ -17,7 +17,6 @@ from bugfool.core.capturing import stays_on_device
 from bugfool.core.device import random_state, seeded, set_random_state
 from bugfool.core.tuning import channels_last, tuned_copy
 from tests import torchscript
-from tests.product.test_models import Wrapped
 from tests.toys import SIDE, ToyNet
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
@@ -126,9 +125,9 @@ def test_rounding_alone_does_not_reject_a_copy(name):
 
 
 def test_a_model_that_rounding_ruins_stays_in_float32():
-    tuned = tuned_copy(
-        Wrapped(lambda logits: logits + 1e5 - 1e5), torch.rand(1, 3, SIDE, SIDE), torch.bfloat16
-    )
+    model = ToyNet()
+    model.register_forward_hook(lambda _, __, logits: logits + 1e5 - 1e5)
+    tuned = tuned_copy(model, torch.rand(1, 3, SIDE, SIDE), torch.bfloat16)
     assert next(tuned.parameters()).dtype == torch.float32
 
 

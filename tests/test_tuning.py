@@ -6,11 +6,10 @@ from torch import nn
 from bugfool import ImageClassifier
 from bugfool.core import device
 from bugfool.core.tuning import tuned_copy
-from tests.test_loop import attack
+from tests.test_driver import attack
 from tests.toys import SIDE, ToyNet
 
 CPU = torch.device("cpu")
-needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 
 
 def with_statistics(model):

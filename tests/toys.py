@@ -7,6 +7,7 @@ from torch import nn
 
 SIDE = 48
 LABELS = ["ground", "tabby, tabby cat", "crane", "Crane", "=1+1 $x^$ <b>"]
+BROWN = torch.tensor([140, 110, 90, 255], dtype=torch.uint8)[None, :, None, None].repeat(1, 1, 128, 128)
 
 
 class ToyNet(nn.Module):

@@ -3,36 +3,35 @@ import signal
 
 import pytest
 import torch
-from bugfool.attack.loop import Watch
-from bugfool.methods import fast, paper
 
 from bugfool import ImageClassifier
+from bugfool.attack.driver import Callbacks
+from bugfool.attacks.registry import PICTURE_ATTACKS
 from bugfool.attacks.tasks import picture_task
 from bugfool.core.checkpoint import Checkpoint
 from bugfool.core.device import seeded
 from bugfool.core.pictures import to_tensor
-from bugfool.core.settings import FastSettings, PaperSettings
 from bugfool.generators.disguises import CutOuts
 from bugfool.generators.paper_gan import moth_game
-from tests.toys import SIDE, SeesGreen, SeesLight, ToyNet, toy_picture
+from bugfool.results.recording import run_attack
+from tests.toys import BROWN, SIDE, SeesGreen, SeesLight, ToyNet, toy_picture
 
-BROWN = torch.tensor([140, 110, 90, 255], dtype=torch.uint8)[None, :, None, None].repeat(1, 1, 128, 128)
-METHODS = ["fast", "paper", "runners"]
+METHODS = ["fast", "paper", "eot"]
 
 
 def attack(classifier, method="fast", target=1, progress=None, checkpoint=None, **stated):
-    stated = {"examples": 6, "batch": 2, "max_passes": 2000, **stated}
+    """`eot` is `fast` under digital transformations."""
+    conditions = "digital" if method == "eot" else "exact"
+    stated = {"examples": 6, "batch": 2, "max_passes": 2000, "conditions": conditions, **stated}
     if method == "paper":
         with seeded(0):
-            module, source = paper, moth_game(BROWN, 16, 1, torch.device("cpu"))
-        settings = PaperSettings(size=16, **stated)
+            name, size, disguise = "paper", 16, moth_game(BROWN, 16, 1, torch.device("cpu"))
     else:
-        module, source = fast, CutOuts(BROWN)
-        settings = FastSettings(
-            size=32, **{"conditions": "digital" if method == "runners" else "exact", **stated}
-        )
+        name, size, disguise = "fast", 32, CutOuts(BROWN)
+    kind = PICTURE_ATTACKS[name]
+    settings = kind.configured("cpu", method=name, size=size, **stated)
     task = picture_task(classifier, to_tensor(toy_picture(size=classifier.shape[1:]))[None], target, settings)
-    return module.attack(task, settings, source, Watch(progress, checkpoint))
+    return run_attack(task, kind, settings, disguise, Callbacks(progress, checkpoint))
 
 
 def victim(method):
@@ -64,7 +63,7 @@ def test_the_seed_decides_the_result(classifier):
     assert not same(attack(classifier), attack(classifier, seed=1))
 
 
-@pytest.mark.parametrize("method", ["fast", "runners"])
+@pytest.mark.parametrize("method", ["fast", "eot"])
 @pytest.mark.parametrize("budget", [1, 14, 2000])
 def test_every_pass_is_counted_and_the_budget_is_kept(method, budget):
     classifier, seen = victim(method), []
@@ -80,7 +79,7 @@ def test_a_clean_input_that_gives_the_target_is_not_solved(classifier):
     assert (record.status, record.examples, record.iterations) == ("already_target", 0, 0)
 
 
-def test_a_draw_that_works_untouched_is_saved_as_it_is_and_flagged():
+def test_a_base_patch_that_works_unoptimised_is_saved_as_it_is_and_flagged():
     class SeesRed(torch.nn.Module):
         def forward(self, pictures):
             redness = (pictures[:, 0] - pictures[:, 2]).mean(dim=(1, 2))
