@@ -25,9 +25,9 @@ if workflow.remote_exec:
 else:
     try:
         PARAMS = read_params(Path("params.yaml"), config)
-        CODE = {path.stem: fingerprint(path) for path in Path(workflow.basedir).glob("workflow/scripts/*.py")}
-        script = Path(workflow.basedir, "workflow/scripts/attack.py")
-        CODE |= {f"attack {method}": fingerprint(script, method) for method in registered_methods()}
+        scripts = Path(workflow.basedir, "workflow/scripts")
+        CODE = {path.stem: fingerprint(path) for path in scripts.glob("*.py")}
+        CODE |= {f"attack {name}": fingerprint(scripts / "attack.py", name) for name in registered_methods()}
     except InputError as error:
         raise WorkflowError(str(error)) from None
     os.environ.update(BUGFOOL_RUN=json.dumps({"params": PARAMS.model_dump(), "code": CODE}))
