@@ -81,12 +81,12 @@ class Driver:
         self.span, self.live = task.problems // len(self.attacks), self.attacks
 
         self.device, self.white_box = self.attacks[0].device, kind.white_box
-        self.model = classifier.tuned if kind.white_box or kind.may_approximate else classifier
+        self.model = task.tuned() if kind.white_box or kind.may_approximate else classifier
         self.overlay, self.criterion = task.overlay.copy_on(self.device), task.criterion.to(self.device)
         self.chunk = max(self.batch, rows_at_once(classifier.shape, classifier.device))
         # A graph needs the same rows each time, which only a lone problem has.
         capture = (
-            kind.white_box and task.problems == 1 and self.device.type == "cuda" and classifier.capturable
+            kind.white_box and task.problems == 1 and self.device.type == "cuda" and self.model.capturable
         )
         self.iterate = captured(self._iterate, self.device) if capture else self._iterate
 

@@ -1,7 +1,8 @@
 """What is attacked: a classifier, its clean inputs and a criterion."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cache
 
 import torch
 from torch import Tensor
@@ -56,6 +57,7 @@ class Task:
     clean_logits: Tensor
     transformations: Transformations
     medium: Mapping[str, Transformations]  # those of each name
+    tuned: Callable[[], Classifier]  # fetches the classifier's once, since that compares all weights
     first_pass: int  # the classifier's count when the task began
     label: int | None = None  # the true class, if the user gave one
     universal: bool = False
@@ -86,7 +88,10 @@ class Task:
         classes = logits.argmax(dim=1) if named is None else torch.as_tensor(named).expand(len(logits))
         criterion = Criterion(classes, target is not None, gain_for(logits, classifier.reader.probe_logits))
         stated = label if isinstance(label, int) else None
-        return cls(classifier, overlay, criterion, logits, medium[conditions], medium, first_pass, stated)
+        tuned = cache(lambda: classifier.tuned)
+        return cls(
+            classifier, overlay, criterion, logits, medium[conditions], medium, tuned, first_pass, stated
+        )
 
     @property
     def problems(self) -> int:
@@ -142,7 +147,7 @@ class Task:
 
     @torch.enable_grad()
     def _gradient(self, row: Tensor) -> Tensor:
-        tuned = self.classifier.tuned
+        tuned = self.tuned()
         if not tuned.has_gradient:
             raise NoGradient(f"{tuned.name} gives no gradient")
         if tuned.reader.underflows(-replace(self.criterion, gain=1).loss(self.clean_logits[row], row)):

@@ -3,7 +3,7 @@
 import copy
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, Self, get_args
@@ -68,6 +68,7 @@ class Classifier:
         self.recipe: dict[str, Any] | None = None  # the arguments that load it again, if any do
         self.arguments: str | None = None  # those of the command that loaded it, for a report
         self._twin: tuple[Snapshot, Self] | None = None
+        self._is_twin = False  # its module is then private, frozen and in eval mode
         self.source_file: Path | None = None  # holds the weights, where torch does not
         self._take_placement_from_module()
         self.learn_to_read(None if labels is None else names_in_order(labels), classes, batches)
@@ -133,6 +134,8 @@ class Classifier:
     def tuned(self) -> Self:
         """The classifier to train against, with the module's current weights. Each fetch compares them."""
         # Autograd cannot use tensors that were made in inference mode, but it can use copies of them.
+        if self._is_twin:
+            return self
         if not self.tune and not any(tensor.is_inference() for tensor in tensors_of(self.module)):
             return self
         if self._twin is None or not self._twin[0].matches(self.module):
@@ -174,6 +177,7 @@ class Classifier:
         if self.device.type == "cpu" and any(depthwise):
             precision = torch.float32
         twin = self.around(tuned_copy(self.module, probe, precision, lambda m, x: self.around(m)(x)))
+        twin._is_twin = True
         if self._capturable and self.device.type == "cuda":
             twin._capturable = stays_on_device(twin, probe)
         self._counts["passes"] = passes  # checking a copy is no part of an attack
@@ -182,7 +186,7 @@ class Classifier:
     def around(self, module: nn.Module) -> Self:
         """A classifier like this one, of another copy of its module."""
         twin = copy.copy(self)
-        twin.module, twin._twin = module, None
+        twin.module, twin._twin, twin._is_twin = module, None, False
         twin._take_placement_from_module()
         return twin
 
@@ -204,7 +208,8 @@ class Classifier:
         self._counts["passes"] += len(inputs)
         # cuDNN has no backward pass for a recurrent layer in eval mode.
         use_cudnn = torch.backends.cudnn.enabled and not self.recurrent
-        with _evaluating(self.module), _setting(torch.backends.cudnn, "enabled", use_cudnn):
+        mode = nullcontext() if self._is_twin else _evaluating(self.module)
+        with mode, _setting(torch.backends.cudnn, "enabled", use_cudnn):
             return self.module(self.prepare(inputs).to(self.precision))
 
 

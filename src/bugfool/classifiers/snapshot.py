@@ -29,18 +29,20 @@ class Snapshot:
     """Keeps the weights themselves, since a write through `.data` leaves no other trace."""
 
     def __init__(self, module: nn.Module) -> None:
-        self.outline = _outline(module)
-        self.tensors = [tensor.detach().clone() for tensor in tensors_of(module)]
+        tensors = list(tensors_of(module))
+        self.outline = _outline(module, tensors)
+        self.tensors = [tensor.detach().clone() for tensor in tensors]
 
     def matches(self, module: nn.Module) -> bool:
-        return self.outline == _outline(module) and all(map(torch.equal, self.tensors, tensors_of(module)))
+        tensors = list(tensors_of(module))
+        return self.outline == _outline(module, tensors) and all(map(torch.equal, self.tensors, tensors))
 
 
-def _outline(module: nn.Module) -> list[object]:
+def _outline(module: nn.Module, tensors: list[Tensor]) -> list[object]:
     """The layers, their hooks and plain settings, and where the tensors are."""
-    outline: list[object] = [(tensor.device, tensor.dtype) for tensor in tensors_of(module)]
+    outline: list[object] = [(tensor.device, tensor.dtype) for tensor in tensors]
     for name, layer in module.named_modules(remove_duplicate=False):
-        settings = {key: value for key, value in vars(layer).items() if isinstance(value, int | float | str)}
+        settings = {key: value for key, value in vars(layer).items() if isinstance(value, (int, float, str))}
         hooks = [*layer._forward_pre_hooks, *layer._forward_hooks]
         outline.append((name, layer, hooks, settings | {"training": False}))
     return outline
