@@ -1,38 +1,33 @@
-"""IBM's Adversarial Robustness Toolbox as a contender: an unconstrained disc at random places."""
+"""The patch attack of IBM's Adversarial Robustness Toolbox, in any colours, upright and at one place."""
 
 import copy
-import time
 from collections.abc import Callable
 
 import numpy as np
 import torch
 from art.attacks.evasion import AdversarialPatchPyTorch
 from art.estimators.classification import PyTorchClassifier
-from torch import Tensor
 
 from bugfool import ImageClassifier
-from bugfool.attack.criterion import Criterion
+from bugfool.attack.task import Task
 
 
-class _Enough(Exception):
+class _Hit(Exception):
     pass
 
 
-def run_art(
-    classifier: ImageClassifier,
-    scene: Tensor,
-    criterion: Criterion,
-    size: int,
-    enough: Callable[[list[bool], float], bool],
-    rate: float,
-    batch: int,
-) -> tuple[dict[str, float], Tensor]:
-    """The costs, and the last patch as 8-bit RGBA. `enough` gets each pass's verdict so far, and the seconds.
+def first_hit(
+    task: Task, shape: str, optimiser: str, rate: float, clock: Callable[[], float], max_passes: int = 1000
+) -> dict[str, float]:
+    """What ART's first success costs, with a "circle" or a "square".
 
-    The rule is kinder than bugfool's own: each hit in training counts, unverified and with no control.
+    The rules are kinder than bugfool's own: the hit is not verified, and the place is given for nothing. It
+    is the one at which `fast` starts.
     """
-    hits: list[bool] = []
-    model, costs = copy.deepcopy(classifier.module), {}
+    classifier, overlay, criterion, size = task.classifier, task.overlay, task.criterion, task.overlay.size
+    assert isinstance(classifier, ImageClassifier)
+    x, y, _ = overlay.poses(overlay.starts(task.gradient().abs(), 1))[0].tolist()
+    model, costs = copy.deepcopy(classifier.module), {"passes": 0.0}
     estimator = PyTorchClassifier(
         model,
         torch.nn.CrossEntropyLoss(),
@@ -42,36 +37,31 @@ def run_art(
         preprocessing=tuple(value.flatten().cpu().numpy() for value in (classifier.mean, classifier.std)),
         device_type="gpu" if classifier.device.type == "cuda" else "cpu",
     )
-    scale = size / classifier.shape[1]
     attack = AdversarialPatchPyTorch(
         estimator,
-        scale_min=scale,
-        scale_max=scale + 1e-6,
-        learning_rate=rate,
-        max_iter=10**9,
-        batch_size=batch,
+        rotation_max=0,
+        patch_location=(int(x - size / 2), int(y - size / 2)),
         patch_shape=(3, size, size),
+        patch_type=shape,
+        optimizer=optimiser,
+        learning_rate=rate,
+        max_iter=max_passes,
+        batch_size=1,
         targeted=criterion.targeted,
         verbose=False,
     )
-    began = time.perf_counter()
 
-    def count(_module: object, _inputs: object, logits: Tensor) -> None:
-        hits.extend(
-            criterion.is_adversarial(logits.cpu(), torch.zeros(len(logits), dtype=torch.long)).tolist()
-        )
-        costs.update(examples=sum(hits), passes=len(hits), seconds=time.perf_counter() - began)
-        if enough(hits, costs["seconds"]):
-            raise _Enough
+    def count(_module: object, _inputs: object, logits: torch.Tensor) -> None:
+        costs["passes"] += 1
+        if criterion.is_adversarial(logits.cpu(), torch.tensor([0])):
+            raise _Hit
 
     model.register_forward_hook(count)
     torch.manual_seed(0)
     np.random.seed(0)
+    began, solved = clock(), False
     try:
-        attack.generate(
-            (scene / 255).expand(batch, -1, -1, -1).numpy().copy(), criterion.classes.repeat(batch).numpy()
-        )
-    except _Enough:
-        along = torch.linspace(-1, 1, size)
-        disc = (along**2 + along[:, None] ** 2 <= 1)[None]
-    return costs, (torch.cat([attack._patch.detach().cpu(), disc])[None] * 255).round().byte()
+        attack.generate((overlay.clean / 255).numpy(), criterion.classes.numpy())
+    except _Hit:
+        solved = True
+    return costs | {"seconds": clock() - began, "solved": solved}

@@ -8,14 +8,11 @@ from typing import Any
 from torch import Tensor
 
 from bugfool import load_image_classifier
-from bugfool.analysis.neighbours import share
 from bugfool.analysis.relocation import relocate
 from bugfool.analysis.variety import variety
-from bugfool.api.images import Attacker, Scene
+from bugfool.api.images import Attacker, Framed
 from bugfool.classifiers.loading import cached
 from bugfool.datasets import nips17
-
-ART_RATE, ART_BATCH = 0.1, {"cpu": 2, "cuda": 16}  # on a CPU, the best of `art-rates`
 
 Run = tuple[dict[str, Any], Tensor]  # what was measured, and the patches
 
@@ -34,7 +31,7 @@ class Setup:
 _classifier = cache(load_image_classifier)
 
 
-def prepared(setup: Setup, number: int, **changes: Any) -> tuple[Attacker, Scene]:
+def prepared(setup: Setup, number: int, **changes: Any) -> tuple[Attacker, Framed]:
     path, target = nips17.read_tasks(cached(nips17.SOURCE, "BUGFOOL_MIRROR"))[number - 1]
     options: Any = {key: getattr(setup, key) for key in ("size", "examples", "placement", "conditions")}
     attacker = Attacker(_classifier(setup.model), target, options | changes)
@@ -43,7 +40,7 @@ def prepared(setup: Setup, number: int, **changes: Any) -> tuple[Attacker, Scene
 
 
 def ours(setup: Setup, number: int, **changes: Any) -> Run:
-    attacker, scene = prepared(setup, number, **changes)
+    attacker, picture = prepared(setup, number, **changes)
     deadline = time.monotonic() + setup.seconds
 
     def stop_at_the_deadline(*_: int) -> None:
@@ -51,7 +48,7 @@ def ours(setup: Setup, number: int, **changes: Any) -> Run:
             raise KeyboardInterrupt
 
     attacker.progress = stop_at_the_deadline
-    result = attacker.attack([scene])
+    result = attacker.attack([picture])
     record = result.record
     row = {"examples": record.examples, "passes": record.classifier_passes, "seconds": record.seconds}
     row |= {
@@ -62,25 +59,3 @@ def ours(setup: Setup, number: int, **changes: Any) -> Run:
     if attacker.settings.placement == "random" and record.examples:
         row["relocated"] = relocate(result, attacker.classifier, examples=10).success.mean()
     return row | variety(result.examples.patches), result.examples.patches
-
-
-def art(setup: Setup, number: int, rate: float = ART_RATE, batch: int | None = None) -> Run:
-    from benchmarks.art import run_art
-
-    attacker, scene = prepared(setup, number)
-    task = attacker.task([scene])
-    batch = batch or ART_BATCH[task.classifier.device.type]
-
-    def enough(hits: list[bool], seconds: float) -> bool:
-        if setup.conditions == "exact":
-            return sum(hits) >= setup.examples or seconds > setup.seconds
-        return sum(hits[-20:]) >= 18 or seconds > setup.seconds  # in 90% of its own transformations
-
-    costs, patch = run_art(
-        attacker.classifier, task.overlay.clean[0], task.criterion, setup.size, enough, rate, batch
-    )
-    return {
-        **costs,
-        "natural_share": share(attacker.disguise.judging.verdicts(patch)),
-        "precision": "float32",
-    }, patch

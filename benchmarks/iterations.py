@@ -5,25 +5,23 @@ from collections.abc import Callable
 
 import pandas as pd
 import torch
-from bugfool.attack.iteration import make_iteration
-from bugfool.methods import fast, paper
 
 from benchmarks.contenders import Setup, prepared
+from bugfool.attack.driver import Driver
 from bugfool.core.tuning import captured
 
 
 def iteration_times(setup: Setup) -> pd.DataFrame:
     """One iteration of each method, beside the tuned classifier's bare forward and backward pass."""
-    attacker, scene = prepared(setup, setup.tasks[0])
-    task, settings, disguise = attacker.task([scene]), attacker.settings, attacker.disguise
-    tuned, device = task.classifier.tuned, task.classifier.device
-    inputs = torch.rand(settings.batch, *tuned.shape, device=device, requires_grad=True)
-    iterations: dict[str, Callable[[], object]] = {
-        "bare": lambda: torch.autograd.grad(tuned(inputs).sum(), inputs),
-        "fast": make_iteration(task, fast.assemble(task, settings, disguise.source), settings.batch),
-        "paper": make_iteration(task, paper.assemble(task, settings, disguise.game(4)), settings.batch),
-    }
-    iterations = {name: captured(iteration, device) for name, iteration in iterations.items()}
+    iterations: dict[str, Callable[[], object]] = {}
+    batch = 16 if torch.cuda.is_available() else 4
+    for method in ("fast", "paper"):
+        attacker, picture = prepared(setup, setup.tasks[0], method=method, batch=batch, judge=False)
+        task = attacker.task([picture])
+        iterations[method] = Driver(task, *attacker.chosen(task), attacker.disguise.source).iterate
+    tuned, device = task.tuned(), task.classifier.device
+    inputs = torch.rand(batch, *tuned.shape, device=device, requires_grad=True)
+    iterations["bare"] = captured(lambda: torch.autograd.grad(tuned(inputs).sum(), inputs), device)
 
     def timed(iteration: Callable[[], object]) -> float:
         began = time.perf_counter()
@@ -33,14 +31,7 @@ def iteration_times(setup: Setup) -> pd.DataFrame:
         return 1000 * (time.perf_counter() - began)
 
     # In turn, so that a drift in the machine's speed falls on all alike.
-    medians = pd.DataFrame(
-        [{name: timed(iteration) for name, iteration in iterations.items()} for _ in range(20)]
-    )[5:].median()
-    return pd.DataFrame(
-        {
-            "iteration": medians.index,
-            "batch": settings.batch,
-            "ms": medians,
-            "over_bare": medians / medians["bare"],
-        }
-    )
+    rounds = [{name: timed(iteration) for name, iteration in iterations.items()} for _ in range(20)]
+    medians = pd.DataFrame(rounds)[5:].median()
+    table = pd.DataFrame({"batch": batch, "ms": medians, "over_bare": medians / medians["bare"]})
+    return table.reset_index(names="iteration")

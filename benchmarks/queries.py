@@ -13,7 +13,7 @@ import torch
 import bugfool
 from benchmarks.contenders import Setup, prepared
 from benchmarks.patch_rs import patch_rs
-from bugfool.api.images import Attacker, Scene
+from bugfool.api.images import Attacker, Framed
 from bugfool.classifiers.loading import cached
 from bugfool.classifiers.road_signs import load_road_signs
 from bugfool.core.device import choose_device, seeded
@@ -40,10 +40,10 @@ def against_patch_rs(setup: Setup, contenders: list[str], budget: int, *, target
             attacker.classifier = _label_only(attacker.classifier)
         for number in setup.tasks:
             path, target = nips17.read_tasks(cached(nips17.SOURCE, "BUGFOOL_MIRROR"))[number - 1]
-            attacker.target, scene = target if targeted else None, attacker.read(path)
-            if attacker.task([scene]).clean_logits.argmax() == truths[number - 1]:
+            attacker.target, picture = target if targeted else None, attacker.read(path)
+            if attacker.task([picture]).clean_logits.argmax() == truths[number - 1]:
                 measures = (
-                    _of_patch_rs(attacker, scene, budget) if name == "Patch-RS" else _of_ours(attacker, scene)
+                    _of_patch_rs(attacker, picture, budget) if name == "Patch-RS" else _of_ours(attacker, picture)
                 )
                 rows.append({"contender": name, "solved": measures["queries"] < math.inf, **measures})
     shares = ["natural_share", "survival", "control"]
@@ -55,22 +55,22 @@ def against_patch_rs(setup: Setup, contenders: list[str], budget: int, *, target
     return each[shares].mean().assign(**counts).reset_index()
 
 
-def _of_ours(attacker: Attacker, scene: Scene) -> dict[str, Any]:
-    record = attacker.attack([scene]).record
+def _of_ours(attacker: Attacker, picture: Framed) -> dict[str, Any]:
+    record = attacker.attack([picture]).record
     queries = record.classifier_passes - record.survival_views if record.examples else math.inf
     return {"queries": queries, **record.model_dump(include={"natural_share", "survival", "control"})}
 
 
-def _of_patch_rs(attacker: Attacker, scene: Scene, budget: int) -> dict[str, Any]:
-    task = attacker.task([scene])
+def _of_patch_rs(attacker: Attacker, picture: Framed, budget: int) -> dict[str, Any]:
+    task = attacker.task([picture])
 
-    def lead(picture: torch.Tensor) -> float:
-        return float(task.criterion.margin(task.classifier.classify(picture[None]), torch.tensor([0])))
+    def margin(attacked: torch.Tensor) -> float:
+        return float(task.criterion.margin(task.classifier.classify(attacked[None]), torch.tensor([0])))
 
     with seeded(0):
         area = attacker.disguise.source.draw(8, task.overlay.size)[:, 3].sum(dim=(1, 2)).mean()
-    with seeded(int(scene.pixels.sum())):
-        return {"queries": patch_rs(lead, scene.pixels / 255, round(float(area) ** 0.5), budget)}
+    with seeded(int(picture.pixels.sum())):
+        return {"queries": patch_rs(margin, picture.pixels / 255, round(float(area) ** 0.5), budget)}
 
 
 def _label_only(model: bugfool.ImageClassifier) -> bugfool.ImageClassifier:
