@@ -7,7 +7,7 @@ import bugfool
 from bugfool import cli
 from bugfool.results.store import write_result
 from tests.product.commands import EXACT, HALVES, TOY
-from tests.toys import ToyNet, halves, toy_picture
+from tests.toys import SeesHalves, ToyNet, halves, toy_picture
 
 
 @pytest.fixture
@@ -66,3 +66,20 @@ def labelled(tmp_path):
         for name, contrast in {"wrong": -30, "safe": 120, "close": 1, "weak": 10}.items():
             halves(side, contrast).save(folder / f"{name}.png")
     return tmp_path / "val"
+
+
+@pytest.fixture
+def audit(labelled, sticker, tmp_path):
+    def call(model=None, out="out", data=labelled, **options):
+        classifier = bugfool.ImageClassifier(model or SeesHalves(), 16, labels=HALVES)
+        usual = {"sizes": 6, "conditions": "exact", "disguise": sticker, "max_passes": 120}
+        return bugfool.audit(classifier, data, tmp_path / out, **usual | options)
+
+    return call
+
+
+@pytest.fixture
+def halves_model(tmp_path):
+    """The options that load `SeesHalves`."""
+    (tmp_path / "labels.txt").write_text("\n".join(HALVES))
+    return ["--model", "tests.toys:SeesHalves", "--input-size", 16, "--labels", tmp_path / "labels.txt"]

@@ -1,15 +1,27 @@
+import html
 import json
+import re
+import shlex
 import shutil
+import signal
+import subprocess
+import sys
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
 import pytest
 import soundfile
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from torch.utils.data import IterableDataset, TensorDataset
+from torchvision.datasets import ImageFolder
+from torchvision.transforms import Compose, Normalize, ToTensor
 
 import bugfool
-from bugfool.api import audit_run
 from bugfool.api.listing import labelled_inputs
+from bugfool.auditing.sources import Source, stratified
 from bugfool.core.errors import ModelStopped
 from bugfool.core.pictures import read_picture
 from tests.product.commands import HALVES, block, contents, edit, rows
@@ -26,22 +38,19 @@ class FakesItsGradient(SeesHalves):
         return super().forward(2 * pictures.detach() - pictures)
 
 
+class SeesColour(SeesHalves):
+    """Any colour turns its answer, but only in a picture that has not been compressed or moved."""
+
+    def forward(self, pictures):
+        chequer = (-1.0) ** (torch.arange(16) + torch.arange(16)[:, None])
+        fine = ((pictures[:, 0] - pictures[:, 2]) * chequer).sum(dim=(1, 2))
+        return super().forward(pictures) + 3 * fine[:, None] * torch.tensor([1, -1])
+
+
 @pytest.fixture
-def audit(labelled, sticker, tmp_path):
-    def call(model=None, out="out", **options):
-        classifier = bugfool.ImageClassifier(model or SeesHalves(), 16, labels=HALVES)
-        usual = {"sizes": 6, "conditions": "exact", "disguise": sticker, "max_passes": 120}
-        return bugfool.audit(classifier, labelled, tmp_path / out, **usual | options)
-
-    return call
-
-
-@pytest.fixture
-def command(run, labelled, sticker, tmp_path):
-    (tmp_path / "labels.txt").write_text("\n".join(HALVES))
-    model = ["--model", "tests.toys:SeesHalves", "--input-size", 16, "--labels", tmp_path / "labels.txt"]
+def command(run, labelled, halves_model, sticker, tmp_path):
     quick = ["--sizes", 6, "--conditions", "exact", "--disguise", sticker, "--max-passes", 40]
-    return lambda *arguments: run("audit", labelled, "--out", tmp_path / "out", *model, *quick, *arguments)
+    return lambda *more: run("audit", labelled, "--out", tmp_path / "out", *halves_model, *quick, *more)
 
 
 def test_each_picture_gets_its_outcome_and_each_example_holds_as_saved(audit, tmp_path):
@@ -57,7 +66,162 @@ def test_each_picture_gets_its_outcome_and_each_example_holds_as_saved(audit, tm
             assert answer == (row["class"] == "left")
     assert json.loads((tmp_path / "out/audit.json").read_text())["sizes"][0]["attacked_accuracy"] == 0.25
     page = (tmp_path / "out/report.html").read_text()
-    assert "At most 25% of 8 pictures" in page and "upper bound" in page and "<b>" not in page
+    assert "fooled the model on 4 of the 6 pictures that it normally gets right." in page
+    assert "upper bound" in page and "<b>" not in page
+
+
+@pytest.mark.parametrize(
+    ("kept", "target", "words"),
+    [
+        (["close", "weak"], None, "fooled the model on all 2 pictures that"),
+        (["weak"], None, "fooled the model on the one picture that"),
+        (["safe"], None, "did not fool the model on the one picture that"),
+        (["safe", "weak"], 1, 'made the model answer "=right <b>" for 1 of the 2 pictures that'),
+    ],
+)
+def test_the_verdict_is_a_plain_sentence(audit, labelled, kept, target, words):
+    for file in labelled.glob("*/*"):
+        if file.parent.name != "left" or file.stem not in kept:
+            file.unlink()
+    verdict = audit(target=target).verdict()
+    assert verdict.startswith("A patch 38% as wide as the picture") and words in verdict
+
+
+def test_by_default_the_headline_and_the_gate_read_the_worst_case(
+    run, labelled, halves_model, sticker, tmp_path
+):
+    for file in labelled.glob("*/*"):
+        file.unlink()
+    for number in range(4):
+        picture = halves(number % 2, 120, number).convert("L")
+        picture.save(labelled / HALVES[number % 2] / f"{number}.png")
+    options = [*halves_model, "--model", f"{__name__}:SeesColour", "--disguise", sticker, "--sizes", 6]
+    options += ["--max-passes", 60, "--fail-under", "50%"]
+    assert run("audit", labelled, *options, "--out", tmp_path / "both") == 5 and "all 4 pictures" in run.out
+    [size] = json.loads((tmp_path / "both/audit.json").read_text())["sizes"]
+    assert size["by_conditions"] == {"exact": 0, "digital": 1}
+    assert size["attacked_accuracy"] == size["square_accuracy"] == 0
+    assert run("audit", labelled, *options, "--out", tmp_path / "one", "--conditions", "digital") == 0
+    assert "--conditions exact" in run.out
+
+
+def test_a_larger_size_or_a_square_is_never_safer_and_the_gate_reads_every_size(command, tmp_path):
+    assert command("--sizes", "12,4,8", "--fail-under", "25%") == 5
+    sizes = json.loads((tmp_path / "out/audit.json").read_text())["sizes"]
+    large, small, middle = (size["attacked_accuracy"] for size in sizes)
+    assert large <= middle <= small and large < 0.25 <= small
+    assert all(size["square_accuracy"] <= size["attacked_accuracy"] for size in sizes)
+
+
+def test_the_advice_can_be_run_and_measures_the_same_thing(command, run, tmp_path, monkeypatch):
+    assert command("--target", "left", "--sample", 3) == 0
+    page = (tmp_path / "out/report.html").read_text()
+    commands = [html.unescape(re.sub("<.*?>", "", text)) for text in re.findall("<pre>(.*?)</pre>", page)]
+    [whole] = [text for text in commands if text.endswith("audit-all")]
+    monkeypatch.chdir(tmp_path)
+    assert 2 <= len(commands) <= 3 and run(*shlex.split(whole)[1:]) == 0
+    first, second = (
+        json.loads((tmp_path / name / "audit.json").read_text()) for name in ("out", "audit-all")
+    )
+    assert all(first[key] == second[key] for key in ("target", "disguise_checksum", "model"))
+    assert second["inputs"] == 4 and list(second["sizes"][0]["by_conditions"]) == ["exact"]
+
+
+@given(st.lists(st.integers(1, 40), min_size=1, max_size=6), st.integers(0, 99))
+def test_any_first_part_of_the_order_has_each_class_in_proportion(counts, seed):
+    sources = [Source(f"{c}/{n}", c, None) for c, count in enumerate(counts) for n in range(count)]
+    order, seen = stratified(sources, seed), Counter()
+    assert sorted(order) == sorted(sources) and order == stratified(sources, seed)
+    for taken, source in enumerate(order, 1):
+        seen[source.truth] += 1
+        for truth, count in enumerate(counts):
+            share = count / len(order)
+            # Each class is rounded up or down, and so bears its share of the others' rounding.
+            assert abs(seen[truth] - taken * share) <= 1 + share * (len(counts) - 2) + 1e-9
+
+
+def test_every_input_has_the_same_chance_to_be_in_a_sample():
+    sources = [Source(str(number), int(number < 2), None) for number in range(10)]
+    drawn = Counter(source.name for seed in range(2000) for source in stratified(sources, seed)[:5])
+    assert all(900 < drawn[source.name] < 1100 for source in sources)
+
+
+def test_a_sample_is_seeded_and_says_that_it_is_one(command, run, tmp_path):
+    samples = []
+    for seed in (0, 0, 1):
+        assert command("--sample", 4, "--seed", seed, "--replace") == 0
+        samples.append(rows(tmp_path / "out/pictures.csv"))
+        assert list(Counter(row["class"] for row in samples[-1]).values()) == [2, 2]
+    assert samples[0] == samples[1] and [r["file"] for r in samples[1]] != [r["file"] for r in samples[2]]
+    assert all(
+        "sample of 4 of the 8" in text for text in (run.out, (tmp_path / "out/report.html").read_text())
+    )
+    assert command("--sample", 99, "--replace") == 0 and "random sample" not in run.out
+
+
+def test_minutes_end_an_audit_in_time_with_an_interval_for_what_was_done(audit, monkeypatch):
+    clock = [0.0]
+    monkeypatch.setattr("time.monotonic", lambda: clock[0])
+    data = [(halves(number % 2, 120, number), number % 2) for number in range(200)]
+    found = audit(data=data, max_passes=20, minutes=1, progress=lambda done, _: clock.insert(0, 2.0 * done))
+    assert 30 <= clock[0] <= 60 and found.inputs == clock[0] / 2 and not found.inconclusive
+    assert found.worst.attacked_interval == pytest.approx((0.025 ** (1 / found.inputs), 1))
+    assert f"sample of {found.inputs} of the 200" in found.summary()
+
+
+def test_time_for_only_a_picture_or_two_passes_no_gate(command, run):
+    assert command("--minutes", 1e-9, "--fail-under", 0) == 5 and "time ran out after 1 of 8" in run.out
+
+
+def test_progress_shows_the_running_figure_and_leaves_no_stray_line(command, run, monkeypatch):
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    assert command() == 0
+    assert re.search(r"audited 1 of 8, robust accuracy \d+% so far, about 0:\d\d:\d\d left", run.err)
+    assert re.search(r"\r +\r$", run.err) and "\n" not in run.err
+
+
+class Stream(IterableDataset):
+    def __init__(self, pairs):
+        self.pairs = pairs
+
+    def __iter__(self):
+        return iter(self.pairs)
+
+
+DATASETS = {
+    "pictures": ImageFolder,
+    "tensors": lambda folder: ImageFolder(folder, ToTensor()),
+    "stacked": lambda folder: TensorDataset(
+        torch.stack([picture for picture, _ in ImageFolder(folder, ToTensor())]),
+        1 - torch.tensor(ImageFolder(folder).targets),
+    ),
+    "a stream of names": lambda folder: Stream((file, file.parent.name) for file in folder.glob("*/*")),
+}
+
+
+@pytest.mark.parametrize("kind", DATASETS)
+def test_a_dataset_gets_the_figures_of_its_folder(audit, labelled, kind):
+    # ImageFolder numbers these two classes the other way round from the model.
+    found = audit(data=DATASETS[kind](labelled))
+    assert (found.inputs, found.worst.clean_accuracy, found.worst.attacked_accuracy) == (8, 0.75, 0.25)
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        (lambda folder: ImageFolder(folder, Compose([ToTensor(), Normalize(0.5, 0.5)])), "normalised"),
+        (lambda _: [], "empty"),
+        (lambda _: [torch.rand(3, 16, 16)], "pairs"),
+        (lambda _: [{"image": torch.rand(3, 16, 16), "label": 0}], "pairs"),
+        (lambda _: [(torch.rand(3, 16, 16), 0.5)], "pairs"),
+        (lambda _: [(torch.rand(3, 16, 16), 2)], "class 2 does not exist"),
+        (lambda _: torch.utils.data.DataLoader([(torch.rand(3, 16, 16), 0)] * 4, 2), "pairs"),
+    ],
+)
+def test_a_dataset_that_cannot_be_read_rightly_is_refused(audit, labelled, data, message, tmp_path):
+    with pytest.raises(bugfool.InputError, match=message):
+        audit(data=data(labelled))
+    assert not (tmp_path / "out").exists()
 
 
 @pytest.mark.parametrize(
@@ -177,6 +341,8 @@ def test_sizes_as_people_type_them(audit, sizes):
         (["--sizes", "0.3"], "pixels or a percentage"),
         (["--sizes", "8,50%"], "the same number"),
         (["--max-passes", 0], "max_passes"),
+        (["--sample", 0], "sample"),
+        (["--minutes", "nan"], "minutes"),
         (["--target", "up"], "no class is called"),
     ],
 )
@@ -207,35 +373,61 @@ def test_imagenets_own_folders_and_linked_ones_are_read(labelled, tmp_path):
 
 
 @pytest.mark.parametrize("change", ["none", "picture", "answers", "answers under a patch", "disguise"])
-def test_an_audit_resumes_only_the_very_same_work(audit, labelled, change, monkeypatch, tmp_path):
-    monkeypatch.setattr(audit_run, "_BATCHES_IN_A_PIECE", 1)
-    monkeypatch.setattr(audit_run, "inputs_at_once", lambda _: 4)
-    model, pieces, pieces_done, examine = SeesHalves(), [], [], audit_run.examine
+def test_an_audit_resumes_only_the_very_same_work(audit, labelled, change, tmp_path):
+    model, asked, changed = SeesHalves(), [], []
     disguise = block(tmp_path / "disguise.png", (140, 110, 90, 255))
 
     def function(batch):
+        asked.extend(batch)
         colour = torch.tensor(batch[:, 0] - batch[:, 2]).amax(dim=(1, 2))[:, None]
-        fragile = bool(pieces_done) * (change == "answers under a patch") * (colour > 0.1) * (colour < 0.3)
+        fragile = ("answers under a patch" in changed) * (colour > 0.1) * (colour < 0.3)
         return (5 + model(torch.tensor(batch)) * (1 - 2 * fragile)).tolist()
 
-    def stop_halfway(done, _):
-        if done:
+    def stop_halfway(done, total):
+        if 2 * done >= total:
             raise KeyboardInterrupt
+
+    def queries(out):
+        asked.clear()
+        audit(function, out, disguise=disguise, max_passes=20)
+        return len(asked)
 
     with pytest.raises(KeyboardInterrupt):
         audit(function, disguise=disguise, max_passes=20, progress=stop_halfway)
     assert not (tmp_path / "out/report.html").exists()
-    pieces_done.append(1)
+    changed.append(change)
     if change == "disguise":
         block(disguise, (20, 20, 20, 255))
-    if change == "picture":
-        halves(1, 2).save(labelled / HALVES[1] / "safe.png")
+    for number, file in enumerate(sorted(labelled.glob("*/*")) if change == "picture" else []):
+        halves(HALVES.index(file.parent.name), 12, number).save(file)
     model.linear.weight.data *= 2 if change == "answers" else 1
-    monkeypatch.setattr(audit_run, "examine", lambda *given: pieces.append(1) or examine(*given))
-    audit(function, disguise=disguise, max_passes=20)
-    assert len(pieces) == (1 if change == "none" else 2) and not (tmp_path / "out/.resume").exists()
-    audit(function, "unbroken", disguise=disguise, max_passes=20)
+    resumed, unbroken = queries("out"), queries("unbroken")
+    assert resumed < unbroken if change == "none" else resumed == unbroken
+    assert not (tmp_path / "out/.resume").exists()
     assert rows(tmp_path / "out/pictures.csv") == rows(tmp_path / "unbroken/pictures.csv")
+
+
+@pytest.mark.slow
+def test_an_audit_that_was_killed_resumes_to_the_same_result(audit, labelled, sticker, tmp_path):
+    code = f"""
+import os, signal, sys, bugfool
+from tests.toys import SeesHalves
+folder, out, disguise = sys.argv[1:]
+bugfool.audit(
+    bugfool.ImageClassifier(SeesHalves(), 16, labels={HALVES}), folder, out, sizes=6, disguise=disguise,
+    max_passes=120,
+    progress=lambda done, total: 2 * done >= total and os.kill(os.getpid(), signal.SIGKILL),
+)"""
+    killed = subprocess.run([sys.executable, "-c", code, labelled, tmp_path / "out", sticker])
+    assert killed.returncode == -signal.SIGKILL and not (tmp_path / "out/audit.json").exists()
+    passes, files = {}, {}
+    for out in ("out", "unbroken"):
+        calls = passes[out] = []
+        (model := SeesHalves()).register_forward_hook(lambda *_, calls=calls: calls.append(1))
+        files[out] = audit(model, out, conditions=None).files
+        del files[out]["report.html"]  # it holds the seconds
+    assert files["out"] == files["unbroken"] and len(passes["out"]) < len(passes["unbroken"])
+    assert not list(tmp_path.glob("out/.*"))
 
 
 def test_only_an_unedited_audit_is_replaced(command, run, labelled, tmp_path):

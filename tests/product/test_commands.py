@@ -1,4 +1,5 @@
 import errno
+import inspect
 import itertools
 import os
 import pkgutil
@@ -17,14 +18,15 @@ import soundfile
 import timm
 import torch
 from PIL import Image
-from PIL.PngImagePlugin import PngInfo
 from skimage import data
 
 import bugfool
+from bugfool import api
 from tests.product.commands import EXACT, TOY, block, contents, edit, link_in_place, record, rows
 from tests.toys import LABELS, SeesGreen, hiss, hum, toy_picture
 
 
+@pytest.mark.slow
 def test_saved_examples_fool_plain_timm_and_change_nothing_else(run, tmp_path):
     name, out = "mobilenetv3_small_100.lamb_in1k", tmp_path / "out"
     Image.fromarray(data.chelsea()).save(tmp_path / "cat.jpg")
@@ -69,6 +71,7 @@ def test_saved_examples_fool_plain_timm_and_change_nothing_else(run, tmp_path):
     assert run("verify", out) == 0 and "JPEG" in run.out
 
 
+@pytest.mark.slow
 def test_photos_keep_the_target_through_plain_jpeg_and_timms_own_transform(run, tmp_path):
     name, out, size = "mobilenetv3_small_100.lamb_in1k", tmp_path / "out", (1804, 1200)
     Image.fromarray(data.chelsea()).resize(size, Image.Resampling.LANCZOS).save(cat := tmp_path / "cat.jpg")
@@ -253,6 +256,7 @@ def test_attack_audio_names_the_flag_for_what_it_cannot_fetch(run, tmp_path, mon
     assert run(*arguments, "--model", "tests.toys:ToyEar") == 2 and "--disguise" in run.err
 
 
+@pytest.mark.slow
 def test_train_makes_a_disguise_and_names_what_it_left_out(attack, run, sticker, tmp_path):
     (objects := tmp_path / "objects").mkdir()
     for number in range(8):
@@ -274,7 +278,8 @@ def test_help_imports_nothing_heavy():
 
 
 def test_the_package_exports_the_whole_api():
-    assert bugfool.__all__ == bugfool.api.__all__
+    given = {name for name, value in vars(api).items() if name[0] != "_" and not inspect.ismodule(value)}
+    assert set(bugfool.__all__) == given and all(getattr(bugfool, name).__doc__ for name in given)
 
 
 @pytest.fixture
@@ -371,7 +376,7 @@ def test_a_folder_run_of_format_1_is_verified_and_replaced(attack, run, original
 
 
 def test_a_file_that_arrives_during_the_run_is_spared(attack, out, monkeypatch):
-    before_each(monkeypatch, "bugfool.methods.fast.attack", (out / "examples/mine.txt").touch)
+    before_each(monkeypatch, "bugfool.attack.driver.Driver.run", (out / "examples/mine.txt").touch)
     assert attack("--replace") == 2 and (out / "examples/mine.txt").exists()
 
 
@@ -397,7 +402,7 @@ def test_a_run_holds_its_folder_while_it_attacks(attack, originals, tmp_path, mo
         with pytest.raises(bugfool.InputError, match="another run"):
             bugfool.save_result(bugfool.load_result(originals["new"]), tmp_path / "out", replace=True)
 
-    before_each(monkeypatch, "bugfool.methods.fast.attack", second)
+    before_each(monkeypatch, "bugfool.attack.driver.Driver.run", second)
     assert attack() == 0
 
 
@@ -496,15 +501,26 @@ class Startled(SeesGreen):
         return super().forward(pictures) * torch.tensor([0.05, 1])
 
 
-def test_apply_and_train_replace_only_their_own_pictures(run, picture, sticker, tmp_path):
-    preview = tmp_path / "own.preview.png"
-    apply = ["apply", sticker, picture, "--x", 24, "--y", 24, "--out", preview, "--replace"]
-    assert run(*apply) == run(*apply) == 0
-    with Image.open(preview) as image:
-        (text := PngInfo()).add_text("bugfool", image.info["bugfool"])
-        image.rotate(90).save(preview, pnginfo=text)
-    for _ in ("an edited picture of bugfool's", "a user's"):
-        before = contents(tmp_path)
-        for command in (apply, ["train", tmp_path, "--out", tmp_path / "own.safetensors", "--replace"]):
-            assert run(*command) == 2 and "own.preview.png exists" in run.err and contents(tmp_path) == before
-        shutil.copy(picture, preview)
+def test_a_file_that_the_user_names_is_replaced_only_when_asked(run, picture, sticker, tmp_path):
+    (mine := tmp_path / "own.preview.png").write_text("mine")
+    assert run("train", tmp_path, "--out", tmp_path / "own.safetensors", "--replace") == 2
+    assert "own.preview.png exists" in run.err
+    apply = ["apply", sticker, picture, "--x", 24, "--y", 24, "--out", mine]
+    assert run(*apply) == 2 and "--replace" in run.err and contents(tmp_path) == {mine: b"mine"}
+    assert run(*apply, "--replace") == 0 and Image.open(mine).size == (48, 48)
+
+
+def test_a_square_covers_its_whole_side_and_is_not_judged(attack, run, tmp_path):
+    assert attack("--disguise", "square", "--size", 12) == 0
+    result = bugfool.load_result(tmp_path / "out")
+    assert (result.examples.patches[:, 3] == 255).all() and result.examples.patches.shape[2:] == (12, 12)
+    assert result.record.natural_share is None and result.record.disguise["source"] == "square"
+    assert run("verify", tmp_path / "out", *TOY) == 0
+
+
+@pytest.mark.parametrize("placement", ["optimised", "pepg", "random"])
+def test_each_placement_is_recorded_as_it_was_asked_for(attack, placement, tmp_path):
+    assert (
+        attack("--placement", placement, "--model", "tests.toys:SeesLight", "--mean", 0, "--examples", 1) == 0
+    )
+    assert bugfool.load_result(tmp_path / "out").record.settings["placement"] == placement

@@ -4,10 +4,14 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import torch
 from safetensors.torch import load_file
+from torch.nn.functional import interpolate
+from torch.utils.data import TensorDataset, default_collate
+from torchvision.transforms.functional import to_tensor
 
 import bugfool
-from bugfool.auditing import hardening
 from bugfool.core.checkpoint import Checkpoint
+from bugfool.generators.disguises import Generated
+from bugfool.generators.rgba_gan import SHIPPED_GENERATOR, load_generator
 from bugfool.hardening.held_out import chosen, near_copies
 from tests.product.commands import contents, rows
 from tests.toys import SeesHalves, halves
@@ -36,10 +40,19 @@ class Reversed(SeesHalves):
         return -super().forward(pictures)
 
 
-@pytest.fixture(autouse=True)
-def few_moths(monkeypatch):
-    monkeypatch.setattr(hardening, "_STOCK", 8)
-    monkeypatch.setattr("bugfool.auditing.threats._STOCK", 8)
+@pytest.fixture(scope="module", autouse=True)
+def few_moths():
+    """The generator would take most of each test's time."""
+    moths = Generated(load_generator(SHIPPED_GENERATOR, torch.device("cpu")))
+    with torch.random.fork_rng(), pytest.MonkeyPatch.context() as patch:
+        torch.manual_seed(0)
+        drawn = moths.draw(8, 16)
+        patch.setattr(
+            Generated,
+            "draw",
+            lambda _, n, size: interpolate(drawn[torch.randint(8, (n,))], size, mode="area"),
+        )
+        yield
 
 
 @pytest.fixture
@@ -60,6 +73,7 @@ def test_a_copy_gets_more_robust_on_unseen_pictures_and_the_original_stays(pictu
         [row["file"] for row in rows(done.audits / name / "pictures.csv")] for name in ("before", "after")
     ]
     assert audited[0] == audited[1]
+    assert "after&#34; does best" in (done.audits / "comparison.html").read_text()
     assert torch.equal(model.linear.weight, Distracted().linear.weight) and model.linear.weight.grad is None
     model.load_state_dict(load_file(tmp_path / "new.safetensors"))
     assert torch.equal(model.linear.weight, done.classifier.module.linear.weight)
@@ -78,6 +92,27 @@ def test_the_weights_of_a_model_file_load_in_it_and_in_bugfool(run, pictures, tm
     loaded = bugfool.load_image_classifier(file, weights=weights).classify(probe)
     assert torch.allclose(loaded, model(probe), atol=1e-5) and not torch.allclose(loaded, Distracted()(probe))
     assert json.loads((tmp_path / "new.pt.audits/after/audit.json").read_text())["inputs"] == 6
+
+
+def test_a_dataset_serves_as_a_folder_does_even_under_no_grad(tmp_path):
+    data = [(to_tensor(halves(number % 2, 40, number)), number % 2) for number in range(20)]
+    with torch.no_grad():
+        done = bugfool.harden(
+            bugfool.ImageClassifier(Distracted(), 16),
+            TensorDataset(*default_collate(data)),
+            tmp_path / "new.pt",
+            steps=2,
+            **QUICK,
+        )
+    assert (done.trained_on, done.after.inputs, done.before.worst.clean_accuracy) == (16, 4, 1)
+    assert not torch.equal(torch.load(tmp_path / "new.pt")["linear.weight"], Distracted().linear.weight)
+
+
+def test_frozen_weights_are_trained_in_the_copy_alone(pictures, tmp_path):
+    model = Distracted().requires_grad_(False)
+    done = bugfool.harden(bugfool.ImageClassifier(model, 16), pictures, tmp_path / "new.pt", steps=2, **QUICK)
+    assert not torch.equal(done.classifier.module.linear.weight, model.linear.weight)
+    assert not model.linear.weight.requires_grad
 
 
 def test_a_held_out_picture_is_never_trained_on(pictures, tmp_path):
@@ -145,7 +180,7 @@ def test_training_resumes_only_under_the_same_preprocessing(
 
     with monkeypatch.context() as patch:
         patch.setattr("bugfool.api.hardening.Checkpoint", lambda path: Checkpoint(path, seconds=0))
-        patch.setattr(hardening, "cosine_rate", lambda rate, number, _: rate / (2 - number))
+        patch.setattr("bugfool.hardening.training.cosine_rate", lambda rate, number, _: rate / (2 - number))
         with pytest.raises(ZeroDivisionError):
             harden()
     capsys.readouterr()

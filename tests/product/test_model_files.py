@@ -148,7 +148,7 @@ def test_a_result_reloads_onnx_but_never_code(picture, quick, tmp_path, monkeypa
     exported = save_exported(ToyNet().eval(), PICTURES, tmp_path / "toy.pt2")
     renamed = tmp_path / "toy.safetensors"
     renamed.write_bytes(scripted.read_bytes())
-    for loader in ("torch.jit.load", "torch.export.load"):
+    for loader in ("torch.jit._serialization.load", "torch.export.load"):
         monkeypatch.setattr(loader, lambda *_, **__: pytest.fail("it was loaded"))
     for model in (scripted, exported, renamed, "tests.toys:ToyNet"):
         with pytest.raises(InputError, match=r"cannot load .* by itself"):

@@ -107,15 +107,14 @@ def test_one_pictures_error_does_not_end_a_folder(attack, run, folder, tmp_path)
     assert statuses[:5] == ["solved", "failed", "solved", "solved", "solved"] and "no gradient" in run.err
 
 
-def test_heic_without_its_extra_names_the_extra(tmp_path):
+@pytest.mark.slow
+def test_heic_without_its_extra_names_the_extra():
     code = (
         "import sys, pathlib; sys.modules['pillow_heif'] = None\n"
         "from bugfool.core.pictures import open_picture; open_picture(pathlib.Path('a.HEIC'))"
     )
-    assert (
-        'pip install ".[heic]"'
-        in subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
-    )
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert 'pip install ".[heic]"' in done.stderr
 
 
 @pytest.mark.parametrize(

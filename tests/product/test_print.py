@@ -153,10 +153,8 @@ def test_sound_and_a_result_with_no_example_are_refused(attack, run, originals, 
         )
 
 
-def test_only_its_own_unedited_file_is_replaced_and_only_when_asked(run, results, tmp_path):
+def test_a_file_is_replaced_only_when_asked(run, results, tmp_path):
     command = ["print", results / "cropped", "--scene-width", 240, "--out", pdf := tmp_path / "a.pdf"]
-    assert run(*command) == 0 and run(*command) == 2 and "--replace" in run.err
-    assert run(*command, "--replace", "--example", 1) == 0
-    for content in (pdf.read_bytes() + b"% a note\n", b"%PDF-1.4 mine"):
-        pdf.write_bytes(content)
-        assert run(*command, "--replace") == 2 and contents(tmp_path) == {pdf: content}
+    pdf.write_text("mine")
+    assert run(*command) == 2 and "--replace" in run.err and contents(tmp_path) == {pdf: b"mine"}
+    assert run(*command, "--replace") == 0 and pdf.read_bytes().startswith(b"%PDF")

@@ -94,24 +94,16 @@ class Auditor:
     """A classifier and options, checked and loaded before any work."""
 
     def __init__(self, classifier: Classifier, options: AuditOptions) -> None:
-        self.options, self.settings = (
-            options,
-            _settings(options, wrapped(classifier, ImageClassifier, SoundClassifier)),
-        )
-        named, judge, sizes = (
-            options.get("disguise"),
-            options.get("judge", True),
-            _listed(options.get("sizes")),
-        )
+        self.options, sizes = options, _listed(options.get("sizes"))
+        self.settings = _settings(options, wrapped(classifier, ImageClassifier, SoundClassifier))
+        named, judge = options.get("disguise"), options.get("judge", True)
         self.disguise: PictureDisguise | SoundDisguise
         if isinstance(classifier, SoundClassifier):
             self.disguise, amounts = SoundDisguise(named, classifier, judge=judge), _levels(sizes)
             verdicts = self.disguise.judging.verdicts
         elif isinstance(classifier, ImageClassifier):
-            self.disguise, amounts = (
-                PictureDisguise(named, classifier.device, judge=judge),
-                _sides(sizes, classifier),
-            )
+            amounts = _sides(sizes, classifier)
+            self.disguise = PictureDisguise(named, classifier.device, judge=judge)
             verdicts = partial(self.disguise.judging.verdicts, grey=classifier.channels == 1)
         if len({amount for _, amount in amounts}) < len(amounts):
             raise InputError("two of the sizes are the same number of pixels or decibels")
@@ -126,11 +118,8 @@ class Auditor:
 
     def run(self, sources: Sources, output: Output) -> Audit:
         disguise, options = self.disguise, self.options
-        facts = {
-            "not_judged": disguise.judging.why_not,
-            "disguise": disguise.name,
-            "disguise_checksum": disguise.checksum,
-        }
+        facts: dict[str, Any] = {"disguise": disguise.name, "disguise_checksum": disguise.checksum}
+        facts |= {"not_judged": disguise.judging.why_not}
         sources.left_out.update(disguise.left_out)
         return run_audit(
             self.threats, sources, facts, output, options.get("progress"), options.get("estimate")
@@ -138,10 +127,9 @@ class Auditor:
 
 
 def _sides(sizes: list[Size], classifier: ImageClassifier) -> list[tuple[str, float]]:
-    usual = [size for size in _USUAL_SIZES if patch_side(size, classifier) >= SMALLEST_PATCH] or _USUAL_SIZES[
-        -1:
-    ]
-    sides, most = [(size, patch_side(size, classifier)) for size in sizes or usual], min(classifier.shape[1:])
+    sizes = sizes or [size for size in _USUAL_SIZES if patch_side(size, classifier) >= SMALLEST_PATCH]
+    sides = [(size, patch_side(size, classifier)) for size in sizes or _USUAL_SIZES[-1:]]
+    most = min(classifier.shape[1:])
     for size, side in sides:
         if not SMALLEST_PATCH <= side <= most or side % 1:
             raise InputError(
@@ -162,11 +150,8 @@ def _settings(options: AuditOptions, classifier: Classifier) -> AuditSettings:
     others = {"sizes", "disguise", "judge", "progress", "estimate"}
     stated: dict[str, Any] = {key: v for key, v in options.items() if key not in others and v is not None}
     if "target" in stated:
-        stated = {
-            "max_passes": _TARGETED_PASSES,
-            **stated,
-            "target": find_class(classifier.labels, stated["target"]),
-        }
+        stated["target"] = find_class(classifier.labels, stated["target"])
+        stated.setdefault("max_passes", _TARGETED_PASSES)
     with refusing("bad setting", ValidationError):
         return AuditSettings(**stated)
 

@@ -59,73 +59,59 @@ def attack_batch(
     attacker = Attacker(classifier, None, options | {"examples": 1})
     shape, size = (classifier.channels, *classifier.shape[1:]), attacker.settings.size
     if not isinstance(images, Tensor) or images.shape[1:] != shape:
-        raise InputError(
-            f"images must be a tensor [n, {str(shape)[1:-1]}], not {getattr(images, 'shape', type(images))}"
-        )
+        given = list(images.shape) if isinstance(images, Tensor) else type(images).__name__
+        raise InputError(f"images must be a tensor [n, {str(shape)[1:-1]}], not {given}")
     count, truths = len(images), _classes(labels, classifier, len(images))
-    targets = None if target is None else _classes(target, classifier, count)
-    sides = (images.shape[3], images.shape[2])
+    goals = truths if target is None else _classes(target, classifier, count)
+    pictures, sides = [to_tensor(as_image(image)) for image in images], (shape[2], shape[1])
     frame = Photo(lambda: as_image(images[0]), sides, Framing(), sides)
     mask = None if attacker.mask is None else as_mask(attacker.mask, frame)
-    found = BatchResult(
-        images.detach().clone(),
-        torch.zeros(count, dtype=torch.bool, device=images.device),
-        images.new_zeros(count, 4, size, size),
-        images.new_full((count, 3), torch.nan),
-    )
-    natural, survived, first_pass = [], [], attacker.classifier.passes
+    success = torch.zeros(count, dtype=torch.bool, device=images.device)
+    patches, poses = images.new_zeros(count, 4, size, size), images.new_full((count, 3), torch.nan)
+    found, model = BatchResult(images.detach().clone(), success, patches, poses), attacker.classifier
+    natural, survived, first_pass, judging = [], [], model.passes, attacker.disguise.judging
     with seeded(attacker.settings.seed, classifier.device):
         for rows in torch.arange(count).split(2 * rows_at_once(shape, classifier.device)) if count else ():
-            pictures = torch.stack([to_tensor(as_image(images[row])) for row in rows])
-            aims = (None, truths[rows]) if targets is None else (targets[rows], None)
-            task = picture_task(
-                attacker.classifier, pictures, aims[0], attacker.settings, mask, label=aims[1]
-            )
+            aim, label = (None, goals[rows]) if target is None else (goals[rows], None)
+            clean = torch.stack([pictures[row] for row in rows])
+            task = picture_task(model, clean, aim, attacker.settings, mask, label=label)
             if len(standing := _note_clean_successes(found, task, rows)):
                 task, rows = attacker.guided(task.subset(standing)), rows[standing]
-                driver = Driver(task, *attacker.chosen(task), attacker.disguise.source)
-                driver.run()
+                (driver := Driver(task, *attacker.chosen(task), attacker.disguise.source)).run()
                 if len((examples := driver.verifier.examples()).patches):
                     rows = rows[examples.input_ids]
                     found.images[rows] = (task.overlay.render(*examples[:3])[:, : shape[0]] / 255).to(images)
-                    found.patches[rows], found.poses[rows] = (
+                    patches[rows], poses[rows] = (
                         (examples.patches / 255).to(images),
                         examples.poses.to(images),
                     )
-                    found.success[rows] = True
+                    success[rows] = True
                     survived.append(surviving(task, examples, _SURVIVAL_SAMPLES * len(rows)))
-                    if not attacker.disguise.judging.why_not:
-                        natural.append(
-                            attacker.disguise.judging.verdicts(examples.patches, grey=shape[0] == 1)
-                        )
+                    if not judging.why_not:
+                        natural.append(judging.verdicts(examples.patches, grey=shape[0] == 1))
             if attacker.progress:
-                attacker.progress(int(found.success.sum()), attacker.classifier.passes - first_pass)
-    found.natural_share, found.survival = (
-        share(torch.cat(each)) if each else None for each in (natural, survived)
-    )
+                attacker.progress(int(success.sum()), model.passes - first_pass)
+    found.natural_share = share(torch.cat(natural)) if natural else None
+    found.survival = share(torch.cat(survived)) if survived else None
     return found
 
 
 def _note_clean_successes(found: BatchResult, task: Task, rows: Tensor) -> Tensor:
     """Returns the task's other inputs. Where only the rounding to 8 bits succeeds, that is the example."""
-    for number in task.already_adversarial().nonzero():
-        row, model = rows[number], task.classifier
-        found.success[row] = True
-        if (
-            task.criterion.margin(model.classify(found.images[row].float().expand(-1, 3, -1, -1)), number)
-            <= 0
-        ):
-            found.images[row] = (task.overlay.clean[number, : found.images.shape[1]] / 255).to(found.images)
-    return (~task.already_adversarial()).nonzero()[:, 0]
+    given, rounded = found.images[rows].float().cpu().expand(-1, 3, -1, -1), task.overlay.clean / 255
+    as_given = as_rounded = task.already_adversarial()
+    if not torch.equal(given, rounded):
+        as_given = task.criterion.is_adversarial(task.classifier.classify(given), torch.arange(len(rows)))
+    changed, done = as_rounded & ~as_given, as_rounded | as_given
+    found.images[rows[changed]] = rounded[changed, : found.images.shape[1]].to(found.images)
+    found.success[rows[done]] = True
+    return (~done).nonzero()[:, 0]
 
 
 def _classes(given: Classes, classifier: ImageClassifier, count: int) -> Tensor:
     values = given.tolist() if hasattr(given, "tolist") else given
     values = [values] * count if isinstance(values, int | str) else values
-    if (
-        not isinstance(values, Sequence)
-        or len(values) != count
-        or not all(isinstance(v, int | str) for v in values)
-    ):
+    fits = isinstance(values, Sequence) and len(values) == count
+    if not fits or not all(isinstance(value, int | str) for value in values):
         raise InputError(f"give one class, by index or name, for each of the {count} pictures")
     return torch.tensor([find_class(classifier.labels, value) for value in values], dtype=torch.long)

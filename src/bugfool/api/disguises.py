@@ -49,11 +49,8 @@ class PictureDisguise:
         path, cutouts = Path(named or SHIPPED_GENERATOR), None
         self.source: Disguise
         if self.name == "square":
-            self.source, self.checksum, self.judging = (
-                Square(),
-                self.name,
-                PictureJudging(None, device, on=judge),
-            )
+            self.source, self.checksum = Square(), self.name
+            self.judging = PictureJudging(None, device, on=judge)
             return
         if path.suffix.lower() == ".safetensors":
             self.source = Generated(load_generator(path, device))
@@ -68,11 +65,8 @@ class SoundDisguise:
     """A WaveGAN, a folder of recordings or one recording; by default, VB100's birds."""
 
     def __init__(self, named: PathLike | None, classifier: SoundClassifier, *, judge: bool = True) -> None:
-        self.name, self.left_out, path = (
-            str(named or "VB100"),
-            dict[str, str](),
-            Path(named) if named else None,
-        )
+        self.name, self.left_out = str(named or "VB100"), dict[str, str]()
+        path = Path(named) if named else None
         self.source: Disguise
         clips = None
         if path and path.suffix.lower() == ".safetensors":

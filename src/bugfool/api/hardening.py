@@ -87,12 +87,8 @@ def harden(
     with ExitStack() as claims:
         before, after = (claims.enter_context(claimed(audits / name, True)) for name in ("before", "after"))
         auditor = Auditor(classifier, options)
-        stated: dict[str, Any] = {
-            "size": auditor.threats[0].amount,
-            "steps": steps,
-            "rate": rate,
-            "seed": seed,
-        }
+        side = auditor.threats[0].amount
+        stated: dict[str, Any] = {"size": side, "steps": steps, "rate": rate, "seed": seed}
         with refusing("bad setting", ValidationError):
             settings = HardeningSettings(**{key: value for key, value in stated.items() if value is not None})
         origin, training, unseen = _split(classifier, folder, held_out)
@@ -103,13 +99,8 @@ def harden(
         except NoGradient as error:
             raise InputError(f"{error.reason}, so no moth can be made to train it on") from error
 
-        known = [
-            classifier.checksum(),
-            classifier.description(),
-            auditor.disguise.checksum,
-            settings.model_dump(),
-        ]
-        run = hashlib.sha256(json.dumps(known, default=str).encode())
+        known = [classifier.checksum(), classifier.description(), auditor.disguise.checksum]
+        run = hashlib.sha256(json.dumps([*known, settings.model_dump()], default=str).encode())
         run.update(pictures.numpy().data)
         run.update(classes.numpy().data)
         checkpoint = Checkpoint(audits / f".{run.hexdigest()[:12]}.resume")

@@ -22,9 +22,8 @@ Data = PathLike | Dataset
 def labelled_sources(data: Data, classifier: Classifier) -> Sources:
     if not isinstance(data, str | Path):
         return _from_dataset(data, classifier)
-    listed = labelled_inputs(
-        Path(data), "clip" if isinstance(classifier, SoundClassifier) else "picture", classifier.labels
-    )
+    kind = "clip" if isinstance(classifier, SoundClassifier) else "picture"
+    listed = labelled_inputs(Path(data), kind, classifier.labels)
     items = [
         Source(printable(name), truth, partial(_as_input, listed.folder / name, classifier))
         for name, truth in listed.classes.items()
@@ -34,11 +33,8 @@ def labelled_sources(data: Data, classifier: Classifier) -> Sources:
 
 def _from_dataset(dataset: Any, classifier: Classifier) -> Sources:
     """Items are read again when their turn comes, unless the data set can only be iterated."""
-    indexed, labels, items = (
-        hasattr(dataset, "__len__") and not isinstance(dataset, IterableDataset),
-        classifier.labels,
-        [],
-    )
+    indexed = hasattr(dataset, "__len__") and not isinstance(dataset, IterableDataset)
+    labels, items = classifier.labels, []
     # ImageFolder numbers its own subfolders, which may be only some of the model's classes.
     names = list(getattr(dataset, "classes", ()))
     by_name = names and set(names) <= set(labels) and not all(map(str.isdecimal, labels))
@@ -47,22 +43,18 @@ def _from_dataset(dataset: Any, classifier: Classifier) -> Sources:
         with refusing(f"cannot read item {number}", OSError):
             return _as_input(dataset[number][0], classifier)
 
-    with refusing("a data set must give pairs of an input and its label", TypeError, ValueError, OSError):
-        for number, (value, label) in enumerate(
-            (dataset[n] for n in range(len(dataset))) if indexed else dataset
-        ):
-            truth = (
-                labels.index(names[label])
-                if by_name and not isinstance(label, str)
-                else find_class(labels, label)
-            )
-            items.append(
-                Source(
-                    f"item {number}",
-                    truth,
-                    partial(read, number) if indexed else _as_input(value, classifier).detach,
-                )
-            )
+    with refusing(
+        "a data set must give pairs of an input and its label", TypeError, ValueError, OSError, IndexError
+    ):
+        for number, pair in enumerate((dataset[n] for n in range(len(dataset))) if indexed else dataset):
+            if not isinstance(pair, tuple | list):
+                raise TypeError(f"item {number} is a {type(pair).__name__}")
+            value, label = pair
+            name = names[label] if by_name and not isinstance(label, str) else label
+            is_exact = isinstance(name, str) and labels.count(name) == 1
+            truth = labels.index(name) if is_exact else find_class(labels, name)
+            reader = partial(read, number) if indexed else _as_input(value, classifier).detach
+            items.append(Source(f"item {number}", truth, reader))
     if not items:
         raise InputError("the data set is empty")
     return Sources(type(dataset).__name__, items)
@@ -74,6 +66,5 @@ def _as_input(value: Any, classifier: Classifier) -> Tensor:
         return as_clip(value, classifier)
     assert isinstance(classifier, ImageClassifier)
     image, shape = as_image(value), (classifier.shape[2], classifier.shape[1])
-    return (Framing() if isinstance(value, Tensor) and image.size == shape else classifier.framing)(
-        image, shape
-    )
+    framing = Framing() if isinstance(value, Tensor) and image.size == shape else classifier.framing
+    return framing(image, shape)

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
 import pandas as pd
 from pydantic import BaseModel, model_validator
 
@@ -12,6 +13,7 @@ from bugfool.auditing.examination import SURVIVAL_SAMPLES, conditions_of
 from bugfool.auditing.threats import Threat
 from bugfool.classifiers.base import preprocessing
 from bugfool.core.errors import InputError, refusing
+from bugfool.core.files import sha256
 from bugfool.results.record import InnerPath
 
 FORMAT = 2
@@ -20,11 +22,32 @@ SAFE = ("not fooled", "certified")
 COLUMNS = ["file", "class", "size", "clean", "outcome", "read_as", "trials", "natural", "survival", "example"]
 _KINDS = ("clean", "untouched", "attacked")  # of accuracy
 _TOLERATED = 0.05  # of the inputs
+_FEWEST = 10  # inputs, unless the user chose fewer
 _FRACTIONS = {5: "a twentieth", 10: "a tenth", 20: "a fifth", 25: "a quarter", 33: "a third", 50: "half"}
 
 
 def is_fooled(outcomes: pd.Series) -> pd.Series:
     return ~outcomes.isin([*SAFE, "wrong when clean"])
+
+
+def accuracies(rows: pd.DataFrame, conditions: list[str]) -> dict[str, Any]:
+    """The fields of a `SizeRecord` that follow from the outcomes at its size."""
+    right = {
+        "clean": rows.outcome != "wrong when clean",
+        "untouched": ~rows.outcome.isin(["wrong when clean", "untouched"]),
+        "attacked": rows.outcome.isin(SAFE),
+    }
+    return {
+        **{f"{name}_accuracy": each.mean() for name, each in right.items()},
+        **{f"{name}_interval": share_interval(each.sum(), len(rows)) for name, each in right.items()},
+        "by_conditions": {name: stays_right(rows, name).mean() for name in conditions},
+        "square_accuracy": stays_right(rows, "square").mean() if "square_outcome" in rows else None,
+    }
+
+
+def stays_right(rows: pd.DataFrame, conditions: str) -> pd.Series:
+    """The first conditions of an audit have no prefix."""
+    return rows.get(f"{conditions}_outcome", rows.outcome).isin(SAFE)
 
 
 class SizeRecord(BaseModel):
@@ -57,34 +80,23 @@ class SizeRecord(BaseModel):
         rows = table[table["size"] == threat.name]
         outcome, fooled = rows.outcome, rows.outcome[is_fooled(rows.outcome)]
         prefixes = {name: f"{name}_" * bool(n) for n, name in enumerate(conditions_of(threat.settings))}
-        right = {
-            "clean": outcome != "wrong when clean",
-            "untouched": ~outcome.isin(["wrong when clean", "untouched"]),
-            "attacked": outcome.isin(SAFE),
-        }
+        blind = outcome.isin(SAFE) & rows.reindex(columns=["no_gradient"]).no_gradient.notna()
+        certifies = threat.settings.defence == "patchcleanser"
 
         def mean(column: str) -> float | None:
-            return (
-                float(rows[column].dropna().mean()) if column in rows and rows[column].notna().any() else None
-            )
+            values = rows[column].dropna() if column in rows else []
+            return float(np.mean(values)) if len(values) else None
 
         return cls(
             size=threat.name,
             amount=threat.amount,
             unit="dB" if threat.hears else "px",
-            **{f"{name}_accuracy": each.mean() for name, each in right.items()},
-            **{f"{name}_interval": share_interval(each.sum(), len(rows)) for name, each in right.items()},
-            by_conditions={name: rows[f"{p}outcome"].isin(SAFE).mean() for name, p in prefixes.items()},
-            square_accuracy=None if threat.hears else rows.square_outcome.isin(SAFE).mean(),
+            **accuracies(rows, conditions_of(threat.settings)),
             undefended_accuracy=mean("right_undefended"),
-            certified_accuracy=(outcome == "certified").mean()
-            if threat.settings.defence == "patchcleanser"
-            else None,
+            certified_accuracy=(outcome == "certified").mean() if certifies else None,
             fooled=dict.fromkeys(["untouched", "gradient", "query"], 0) | fooled.value_counts().to_dict(),
             fooled_late=((outcome != "untouched") & (rows.trials > threat.settings.max_passes / 2)).sum(),
-            without_gradient=(right["attacked"] & rows.no_gradient.notna()).sum()
-            if "no_gradient" in rows
-            else 0,
+            without_gradient=blind.sum(),
             natural_share=mean("natural"),
             survival=mean("survival"),
             survival_views=SURVIVAL_SAMPLES * len(fooled),
@@ -101,25 +113,33 @@ class SizeRecord(BaseModel):
     def strength(self) -> float:
         return -self.amount if self.unit == "dB" else self.amount
 
-    def summary(self) -> str:
-        def listed(shares: Mapping[str, float | None]) -> list[str]:
-            return [f"{name} {share:.1%}" for name, share in shares.items() if share is not None]
-
-        parts = listed({"clean": self.clean_accuracy, "clean without the defence": self.undefended_accuracy})
-        parts.append(
-            "robust at most {:.1%} ({:.1%} to {:.1%})".format(self.attacked_accuracy, *self.attacked_interval)
-        )
-        for name, accuracy in self.by_conditions.items():
-            of_examples = ", ".join(
-                listed({"natural share": self.natural_shares[name], "survival": self.survivals[name]})
-            )
-            parts.append(f"{name} {accuracy:.1%}" + f" ({of_examples})" * bool(of_examples))
-        others = {
-            "unoptimised": self.untouched_accuracy,
-            "square": self.square_accuracy,
-            "certified": self.certified_accuracy,
+    def figures(self) -> dict[str, str]:
+        """Each figure that was measured, by its name."""
+        shares = {
+            "clean, without the defence": self.undefended_accuracy,
+            "clean accuracy": self.clean_accuracy,
+            "robust accuracy, at most": self.attacked_accuracy,
+            "  95% interval": None,
+            "certified accuracy": self.certified_accuracy,
         }
-        return f"{self.label}: " + "; ".join(parts + listed(others))
+        for name, accuracy in self.by_conditions.items():
+            shares[f"{name}: accuracy"] = accuracy
+            shares[f"{name}: natural share"] = self.natural_shares[name]
+            shares[f"{name}: survival"] = self.survivals[name]
+        shares |= {"unoptimised: accuracy": self.untouched_accuracy, "square: accuracy": self.square_accuracy}
+        figures = {name: "-" if share is None else f"{share:.1%}" for name, share in shares.items()}
+        return figures | {"  95% interval": "{:.0%} to {:.0%}".format(*self.attacked_interval)}
+
+    def summary(self) -> str:
+        interval = "{:.1%} to {:.1%}".format(*self.attacked_interval)
+        robust = f"robust accuracy at most {self.attacked_accuracy:.1%} ({interval})"
+        return f"{self.label}: clean accuracy {self.clean_accuracy:.1%}; {robust}"
+
+
+def side_by_side(sizes: Mapping[str, SizeRecord]) -> str:
+    """A table for a terminal, with a column for each of these."""
+    table = pd.DataFrame({name: size.figures() for name, size in sizes.items()})
+    return table[(table != "-").any(axis=1)].to_string(col_space=13)
 
 
 class Audit(BaseModel):
@@ -185,14 +205,12 @@ class Audit(BaseModel):
         if self.inconclusive:
             return " ".join(["This audit is inconclusive.", *self.inconclusive])
         fooled, right = self.counts(self.worst)
-        effect = f'made the model answer "{self.target}" for' if self.target else "fooled the model on"
-        count = "none" if not fooled else "all" if fooled == right > 1 else f"{fooled:,}"
-        return (
-            f"{self.threat_in_words(self.worst)} {effect} {count} "
-            f"of the {right:,} {self.kind}{'s' * (right != 1)} "
-            "that it normally gets right"
-            + ("." if self.white_box else ", in an attack that saw only its answers.")
-        )
+        some = "all" if fooled == right else f"{fooled:,} of the" if fooled else "none of the"
+        inputs = f"the one {self.kind}" if right == 1 else f"{some} {right:,} {self.kind}s"
+        make, fool = ("did not make", "did not fool") if (fooled, right) == (0, 1) else ("made", "fooled")
+        effect = f'{make} the model answer "{self.target}" for' if self.target else f"{fool} the model on"
+        blind = "" if self.white_box else ", in an attack that saw only its answers"
+        return f"{self.threat_in_words(self.worst)} {effect} {inputs} that it normally gets right{blind}."
 
     def doubts(self, unreadable: int) -> list[str]:
         """What `inconclusive` holds. A model that only answers queries is audited as such."""
@@ -205,6 +223,9 @@ class Audit(BaseModel):
             f"{unreadable:,} of {total:,} {self.kind}s could not be read.": unreadable > _TOLERATED * total,
             f"The model is wrong on most clean {self.kind}s. Check the folders' names, the labels and the "
             "preprocessing.": clean < 0.5,
+            f"The time ran out after {self.inputs} of {self.available:,} {self.kind}s, which are too few. "
+            "Allow more --minutes.": self.inputs
+            < min(_FEWEST, self.settings["sample"] or _FEWEST, self.available),
         }
         return [doubt for doubt, applies in doubts.items() if applies]
 
@@ -213,12 +234,10 @@ class Audit(BaseModel):
         worst, kind, budget = self.worst, self.kind, self.settings["max_passes"]
         blind, conditions = max(size.without_gradient for size in self.sizes), self.conditions[0]
         cautions = {
-            f"Each attack had up to {budget:,} tries on each {kind}. "
-            f"A longer or better one may fool more, so "
-            "every accuracy under attack is an upper bound.": True,
-            f"The audit ended early, "
-            f"after a random sample of {self.inputs:,} of the {self.available:,} {kind}s. "
-            "The intervals allow for that.": self.inputs < self.available,
+            f"Each attack had up to {budget:,} tries on each {kind}. A longer or better one may fool more, "
+            "so every accuracy under attack is an upper bound.": True,
+            f"The audit ended early, after a random sample of {self.inputs:,} of the {self.available:,} "
+            f"{kind}s. The intervals allow for that.": self.inputs < self.available,
             f"{worst.fooled_late:,} fell only in the second half of that budget, so a larger one "
             "(--max-passes) would probably lower the figure.": worst.fooled_late and worst.attacked_accuracy,
             f"For {blind:,} {kind}s that stayed right, the model gave no usable gradient. They met the "
@@ -228,13 +247,14 @@ class Audit(BaseModel):
             "Other wrong answers than the target were not sought, and are easier to get.": self.target,
             f"{self.classes - self.classes_tested:,} of the model's {self.classes:,} classes were not "
             "tested.": self.classes_tested < self.classes,
-            f"{len(self.left_out):,} files were left out.": self.left_out,
+            f"Files that were left out: {len(self.left_out):,}.": self.left_out,
         }
         return [caution for caution, applies in cautions.items() if applies]
 
     def summary(self) -> str:
-        sizes = (size.summary() for size in self.sizes)
-        return "\n".join([f"input: {preprocessing(self.model)}", *sizes, self.verdict(), *self.cautions()])
+        table = side_by_side({size.label: size for size in self.sizes})
+        notes = (f"- {caution}" for caution in self.cautions())
+        return "\n".join([f"input: {preprocessing(self.model)}", table, "", self.verdict(), *notes])
 
 
 def read_audit(folder: Path) -> Audit:
@@ -245,11 +265,12 @@ def read_audit(folder: Path) -> Audit:
     return audit
 
 
-def read_rows(folder: Path) -> pd.DataFrame:
+def read_rows(folder: Path, audit: Audit) -> pd.DataFrame:
     """As text: a class may be called 007, or NA."""
-    with refusing(f"cannot read {folder / TABLE}", OSError, ValueError, KeyError):
-        rows = pd.read_csv(folder / TABLE, dtype=str, keep_default_na=False)
-        return rows.assign(outcome=rows["outcome"])
+    with refusing(f"cannot read {folder / TABLE}", OSError, ValueError):
+        if sha256(folder / TABLE) != audit.files.get(TABLE):
+            raise ValueError("it was changed after the audit")
+        return pd.read_csv(folder / TABLE, dtype=str, keep_default_na=False)
 
 
 def audits_table(files: Mapping[str, Path]) -> pd.DataFrame:

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from matplotlib.ticker import PercentFormatter
 from PIL import Image
 from torch import Tensor
 
@@ -17,11 +16,10 @@ from bugfool.auditing.record import SAFE, Audit, is_fooled
 from bugfool.classifiers.base import preprocessing
 from bugfool.core.pictures import to_image
 from bugfool.figures.pages import embedded, embedded_sound, write_page
-from bugfool.figures.theme import COLOURS, panels, theme
 
 _CLASSES = 20
 _GALLERY = 6
-_THUMBNAIL = (256, 256)
+_THUMBNAIL = (320, 320)
 
 
 def write_audit_report(
@@ -29,10 +27,6 @@ def write_audit_report(
 ) -> None:
     """`folder` holds the examples that `table` names, and `clean` reads each file's input."""
     sizes, (fooled, right) = sorted(audit.sizes, key=lambda size: size.strength), audit.counts(audit.worst)
-    lines = {"clean": [size.clean_accuracy for size in sizes]}
-    lines |= {"unoptimised": [size.untouched_accuracy for size in sizes]}
-    lines |= {name: [size.by_conditions[name] for size in sizes] for name in reversed(audit.conditions)}
-    lines |= {"free square": [size.square_accuracy or 0 for size in sizes]} if audit.kind == "picture" else {}
     write_page(
         folder / "report.html",
         "audit.html.j2",
@@ -41,41 +35,16 @@ def write_audit_report(
         fooled_interval=share_interval(fooled, right) if right else None,
         preprocessing=preprocessing(audit.model),
         advice=_advice(audit),
-        chart=accuracy_chart([size.label for size in sizes], lines),
         classes=_classes(table, [size.size for size in sizes])[:_CLASSES],
         gallery=_gallery(folder, audit, table[is_fooled(table.outcome)], clean),
     )
-
-
-def accuracy_chart(sizes: list[str], lines: Mapping[str, list[float]]) -> str:
-    with theme():
-        figure, [[axes]] = panels(1, 1, 5.5, 2.8)
-        width = 0.8 / len(lines)
-        for number, (name, shares) in enumerate(lines.items()):
-            places = [place + width * (number + 0.5) - 0.4 for place in range(len(sizes))]
-            colour = "0.6" if name == "clean" else COLOURS[number % len(COLOURS)]
-            bars = axes.bar(
-                places, shares, 0.9 * width, color=colour, label=f" {name}"
-            )  # "_x" would be hidden
-            axes.bar_label(bars, fmt="{:.0%}", fontsize=7)
-        axes.set(
-            ylim=(0, 1.08),
-            xlim=(-0.6, len(sizes) - 0.4),
-            xlabel="size",
-            ylabel="share that the model gets right",
-        )
-        axes.set_xticks(range(len(sizes)), sizes)
-        axes.yaxis.set_major_formatter(PercentFormatter(1))
-        figure.legend(loc="outside upper center", ncols=3)
-        figure.savefig(file := io.BytesIO(), format="png")
-    return embedded(file.getvalue(), "image/png")
 
 
 def _advice(audit: Audit) -> dict[str, str]:
     """Up to three things to do, each with its command."""
     worst, folder = audit.worst, shlex.quote(audit.origin or "FOLDER")
     model = audit.model.get("arguments") or "--model MODEL"
-    again = f"bugfool audit {folder} {model} --sizes {','.join(size.size for size in audit.sizes)}"
+    again = f"bugfool audit {folder} {model} {shlex.join(_options(audit))}"
     can_harden = audit.kind == "picture" and audit.counts(worst)[0] and not audit.inconclusive
     advice = [
         (audit.inconclusive, "Remove the cause named above, and audit again.", f"{again} --out audit-again"),
@@ -83,11 +52,11 @@ def _advice(audit: Audit) -> dict[str, str]:
             can_harden and audit.white_box,
             "Train the model against such patches. This also audits it before and after.",
             f"bugfool harden TRAINING_FOLDER --held-out {folder} {model} "
-            f"--size {worst.size} --out hardened.pt",
+            f"--size {max(audit.sizes, key=lambda size: size.strength).size} --out hardened.pt",
         ),
         (
             audit.inputs < audit.available,
-            "Audit every input, for a surer figure.",
+            f"Audit every {audit.kind}, for a surer figure.",
             f"{again} --out audit-all",
         ),
         (
@@ -96,17 +65,30 @@ def _advice(audit: Audit) -> dict[str, str]:
             f"{again} --defence patchcleanser --out audit-defended",
         ),
         (
-            worst.attacked_accuracy or audit.kind == "clip",
+            worst.attacked_accuracy or audit.kind == "clip" or audit.settings["defence"],
             "Give the attack five times as long, to see whether the figure holds.",
             f"{again} --max-passes {5 * audit.settings['max_passes']} --out audit-longer",
         ),
         (
             True,
-            "Check each new version of the model, and stop a release that does worse at the largest size.",
+            "Check each new version of the model, and stop a release that does worse.",
             f"{again} --fail-under {math.floor(100 * worst.attacked_interval[0]) or 1}% --out audit-next",
         ),
     ]
     return dict([(text, command) for applies, text, command in advice if applies][:3])
+
+
+def _options(audit: Audit) -> list[str]:
+    """Those that make another audit measure the same thing."""
+    settings = audit.settings
+    options = {
+        "--sizes": ",".join(size.size for size in audit.sizes),
+        "--target": audit.target and f"#{settings['target']}",
+        "--conditions": settings["conditions"],
+        "--defence": settings["defence"],
+        "--disguise": audit.disguise not in ("moths", "VB100") and audit.disguise,
+    }
+    return [word for option in options.items() if option[1] for word in option]
 
 
 def _classes(table: pd.DataFrame, sizes: list[str]) -> list[dict[str, Any]]:
@@ -135,10 +117,8 @@ def _gallery(
     )
     rows = shown.to_dict("records")
     for row in rows:
-        row["natural"], before = (
-            None if pd.isna(row["natural"]) else bool(row["natural"]),
-            clean[row["file"]](),
-        )
+        row["natural"] = None if pd.isna(row["natural"]) else bool(row["natural"])
+        before = clean[row["file"]]()
         if audit.kind == "clip":
             row["before"] = embedded_sound(before, audit.model["rate"])
             row["after"] = embedded((folder / row["example"]).read_bytes(), "audio/wav")

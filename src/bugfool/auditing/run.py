@@ -14,6 +14,7 @@ from bugfool.attack.driver import rows_at_once
 from bugfool.auditing.examination import UNOPTIMISED_TRIALS
 from bugfool.auditing.journal import Journal
 from bugfool.auditing.record import AUDIT, COLUMNS, SAFE, TABLE, Audit, SizeRecord
+from bugfool.auditing.report import write_audit_report
 from bugfool.auditing.sources import Source, Sources, stratified
 from bugfool.auditing.threats import Threat
 from bugfool.core.errors import InputError
@@ -37,17 +38,11 @@ def run_audit(
     estimate: Estimate | None = None,
 ) -> Audit:
     """`facts` are the fields of the record that describe the disguise."""
-    from bugfool.auditing.report import write_audit_report  # seaborn takes a second to import
-
     settings, classifier, began = threats[0].settings, threats[0].classifier, time.monotonic()
-    kind, facts = (
-        "clip" if threats[0].hears else "picture",
-        facts | {"weights_checksum": classifier.checksum()},
-    )
-    journal, rising = (
-        Journal(output.folder / ".resume", threats[0], facts),
-        sorted(threats, key=lambda t: t.strength),
-    )
+    kind = "clip" if threats[0].hears else "picture"
+    facts = facts | {"weights_checksum": classifier.checksum()}
+    journal = Journal(output.folder / ".resume", threats[0], facts)
+    rising = sorted(threats, key=lambda threat: threat.strength)
     # PatchCleanser's masks depend on the size, so each size is another model.
     groups = [[threat] for threat in rising] if settings.defence == "patchcleanser" else [rising]
     left_out = {
@@ -58,6 +53,8 @@ def run_audit(
     readable, wanted = _readable(order, unread), min(len(order), settings.sample or len(order))
     most = min(_MOST_IN_A_PIECE, 2 * rows_at_once(classifier.shape, classifier.device))
     truths, standing, out_of_time = list[int](), 0, False
+    if progress:
+        progress(0, wanted)
     # Pieces start small, so that a figure shows early.
     while not out_of_time and (
         inputs := dict(islice(readable, min(max(1, len(truths)), most, wanted - len(truths))))

@@ -1,11 +1,12 @@
 """bugfool audit"""
 
+from contextlib import closing
 from typing import Annotated, Any
 
 from typer import Exit, Option
 
 from bugfool.cli import options
-from bugfool.cli.reporting import GATE_FAILED, audit_bar, list_left_out
+from bugfool.cli.reporting import GATE_FAILED, AuditLine, list_left_out
 from bugfool.core.errors import InputError, refusing
 from bugfool.core.names import DEFAULT_MODEL
 
@@ -57,7 +58,7 @@ def audit(
         if holds_sound(folder)
         else api.load_image_classifier(model or DEFAULT_MODEL, device=device, **stated)
     )
-    with audit_bar() as (progress, estimate):
+    with closing(AuditLine(minutes)) as progress:
         found = api.audit(
             classifier,
             folder,
@@ -74,7 +75,7 @@ def audit(
             sample=sample,
             minutes=minutes,
             progress=progress,
-            estimate=estimate,
+            estimate=progress.estimate,
         )
     list_left_out(found.left_out)
     print(f"{found.summary()}\nreport: {out / 'report.html'}")

@@ -1,12 +1,13 @@
 """bugfool harden"""
 
+from contextlib import closing
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Option
 
 from bugfool.cli import options
-from bugfool.cli.reporting import audit_bar, list_left_out
+from bugfool.cli.reporting import AuditLine, list_left_out
 from bugfool.core.names import DEFAULT_MODEL
 
 
@@ -35,9 +36,10 @@ def harden(
     """Fine-tune a copy of a torch model against moths, and audit it before and after."""
 
     from bugfool import api
+    from bugfool.auditing.record import side_by_side
     from bugfool.classifiers.base import preprocessing
 
-    with audit_bar() as (progress, _):
+    with closing(AuditLine()) as progress:
         done = api.harden(
             api.load_image_classifier(model, device=device, **stated),
             folder,
@@ -55,7 +57,8 @@ def harden(
     list_left_out(done.left_out)
     print(f"trained on {done.trained_on:,} pictures, and audited on {done.after.inputs:,} others")
     print(f"input: {preprocessing(done.after.model)}")
-    for name, audit in {"before": done.before, "after": done.after}.items():
-        print(f"{name}: {audit.worst.summary()}\n  {done.audits / name / 'report.html'}")
-    notes = *done.after.inconclusive, *done.after.cautions()
-    print(*notes, f"comparison: {done.audits / 'comparison.html'}", f"weights: {out}", sep="\n")
+    audits = {"before": done.before, "after": done.after}
+    print(side_by_side({f"{name}: {audit.worst.label}": audit.worst for name, audit in audits.items()}))
+    for note in (*done.after.inconclusive, *done.after.cautions()):
+        print(f"- {note}")
+    print(f"comparison: {done.audits / 'comparison.html'}\naudits: {done.audits}\nweights: {out}")

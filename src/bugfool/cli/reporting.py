@@ -1,8 +1,11 @@
 """What the attack commands show, and how they end."""
 
+import math
 import sys
+import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from datetime import timedelta
 from typing import TYPE_CHECKING
 
 from bugfool.cli.signals import postponing_signals
@@ -14,6 +17,7 @@ if TYPE_CHECKING:
 
 EXIT_STATUS = {"solved": 0, "unsolved": 3, "already_target": 4, "stopped": 6, "interrupted": 130}
 GATE_FAILED = 5
+_LOG_SECONDS = 5
 
 
 @contextmanager
@@ -29,21 +33,34 @@ def progress_bar(examples: int) -> Iterator[Callable[[int, int], None]]:
         yield show
 
 
-@contextmanager
-def audit_bar() -> Iterator[tuple[Callable[[int, int], None], Callable[[float], None]]]:
-    """The `progress` and the `estimate` of an audit. A log gets them too, but seldom."""
-    from tqdm import tqdm
+class AuditLine:
+    """The `progress` of an audit. A terminal gets one line, rewritten; a log gets a new one at times."""
 
-    pause = 0.5 if sys.stderr.isatty() else 10
-    with tqdm(
-        desc="auditing", unit="input", leave=False, delay=pause, mininterval=pause, miniters=0, smoothing=0
-    ) as bar:
+    def __init__(self, minutes: float | None = None) -> None:
+        self.limit, self.accuracy, self.width = 60 * (minutes or math.inf), "", 0
+        self.began = self.logged = time.monotonic()
 
-        def show(done: int, total: int) -> None:
-            bar.total = total
-            bar.update(done - bar.n)
+    def estimate(self, accuracy: float) -> None:
+        self.accuracy = f", robust accuracy {accuracy:.0%} so far"
 
-        yield show, lambda accuracy: bar.set_postfix_str(f"robust accuracy {accuracy:.0%}", refresh=False)
+    def __call__(self, done: int, total: int) -> None:
+        now, line = time.monotonic(), f"audited {done:,} of {total:,}"
+        self.began = self.began if done else now
+        if done:
+            spent = now - self.began
+            left = max(0, min(spent * (total - done) / done, self.limit - spent))
+            line += f"{self.accuracy}, about {timedelta(seconds=round(left))} left"
+        self.close()
+        if done < total and sys.stderr.isatty():
+            print(line, end="", file=sys.stderr, flush=True)
+            self.width = len(line)
+        elif 0 < done < total and now - self.logged > _LOG_SECONDS:
+            print(line, file=sys.stderr, flush=True)
+            self.logged = now
+
+    def close(self) -> None:
+        print(f"\r{' ' * self.width}\r" * bool(self.width), end="", file=sys.stderr, flush=True)
+        self.width = 0
 
 
 def list_left_out(left_out: Mapping[str, str]) -> None:

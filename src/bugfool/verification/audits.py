@@ -1,8 +1,12 @@
 """Checking a stored audit again."""
 
+from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
-from bugfool.auditing.record import AUDIT, SAFE, TABLE, Audit, read_rows
+import numpy as np
+
+from bugfool.auditing.record import AUDIT, TABLE, Audit, accuracies, read_rows
 from bugfool.classifiers.base import Classifier
 from bugfool.core.errors import InputError
 from bugfool.core.pictures import read_picture
@@ -23,42 +27,31 @@ def verify_audit(folder: Path, audit: Audit, model: Classifier) -> Verification:
         raise InputError(
             f"this audit needs a model of {audit.classes} classes, with inputs of {audit.model['shape']}"
         )
-    table, works = read_rows(folder), dict[str, bool]()
+    table, works = read_rows(folder, audit), dict[str, bool]()
     for size in audit.sizes:
         rows = table[table["size"] == size.size]
-        stated = {"outcome": size.attacked_accuracy, "square_outcome": size.square_accuracy}
-        stated |= {f"{name}_outcome": share for name, share in size.by_conditions.items()}
-        shown = {column: rows[column].isin(SAFE).mean() for column in stated if column in rows}
-        if len(rows) != audit.inputs or any(share != stated[column] for column, share in shown.items()):
+        stated, shown = size.model_dump(), accuracies(rows, audit.conditions)
+        if len(rows) != audit.inputs or not np.allclose(_flat(stated, shown), _flat(shown, shown)):
             faults.append(f"the figures of {AUDIT} at {size.label} do not agree with {TABLE}")
         defence = audit.settings["defence"]
         attacked = Defended(model, defence, int(size.amount)) if defence else model
-        examples = rows.melt(
-            ["class", "clean"], [c for c in rows if c.endswith("example")], value_name="name"
-        )
+        examples = rows.melt("class", [c for c in rows if c.endswith("example")], value_name="name")
         for name, truth in zip(examples.name, examples["class"], strict=True):
             if name in audit.files and name not in altered and name not in works:
-                values = (
-                    read_sound(folder / name) / FULL_SCALE
-                    if audit.kind == "clip"
-                    else read_picture(folder / name) / 255
-                )
-                answer = int(attacked.classify(values[None]).argmax())
+                read, scale = (read_sound, FULL_SCALE) if audit.kind == "clip" else (read_picture, 255)
+                answer = int(attacked.classify(read(folder / name)[None] / scale).argmax())
                 works[name] = _is_wrong(answer, truth, audit, model)
     faults += [f"{name} does not fool the model" for name, fools in works.items() if not fools]
     same = audit.weights_checksum in (None, model.checksum())
     unchecked: tuple[str, ...] = ("the inputs that were not fooled: only a new audit can test those",)
     unchecked += ("these are not the weights that were audited",) * (not same)
-    examples = sum(name.startswith("examples/") for name in audit.files)
-    return Verification(
-        model.name,
-        examples,
-        len(works),
-        sum(works.values()),
-        faults=tuple(faults),
-        unchecked=unchecked,
-        is_audit=True,
-    )
+    counts = sum(name.startswith("examples/") for name in audit.files), len(works), sum(works.values())
+    return Verification(model.name, *counts, faults=tuple(faults), unchecked=unchecked, is_audit=True)
+
+
+def _flat(figures: dict[str, Any], keys: Iterable[str]) -> np.ndarray:
+    values = (list(each.values()) if isinstance(each := figures[key], dict) else each or 0 for key in keys)
+    return np.hstack(list(values))
 
 
 def _is_wrong(answer: int, truth: str, audit: Audit, model: Classifier) -> bool:

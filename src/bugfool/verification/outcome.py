@@ -37,7 +37,7 @@ class Verification:
 
     @property
     def holds(self) -> bool:
-        whole = 0 < self.examples == self.intact == self.as_saved
+        whole = (self.examples > 0 or self.is_audit) and self.examples == self.intact == self.as_saved
         return whole and not self.clean_meets_goal and not self.faults
 
     @property
