@@ -52,9 +52,24 @@ def test_anything_less_can_only_agree_at_reduced_scale(change):
     assert claim(attacks(49, **change)).verdict[CLAIM] == "agrees at reduced scale"
 
 
-def test_fast_earns_no_verdict():
-    row = claim(attacks(49, method="fast", placement="optimised")).loc[CLAIM]
-    assert (row.verdict, row.ours_fast) == (NOT_TESTED, "49 of 50 (50% natural)")
+@pytest.mark.parametrize(
+    ("solved", "tasks", "verdict"),
+    [(49, 50, "replicated"), (30, 50, "not replicated"), (20, 20, "agrees at reduced scale")],
+)
+def test_fast_has_a_verdict_of_its_own(solved, tasks, verdict):
+    row = claim(attacks(solved, tasks, method="fast", placement="optimised")).loc[CLAIM]
+    assert (row.verdict, row.verdict_fast, row.tasks_fast) == (NOT_TESTED, verdict, tasks)
+    assert row.ours_fast == f"{solved} of {tasks} (50% natural)"
+
+
+def test_the_tasks_of_fast_do_not_count_for_the_papers_method():
+    row = claim(pd.concat([attacks(10, 10), attacks(49, method="fast", placement="optimised")])).loc[CLAIM]
+    assert (row.verdict, row.verdict_fast) == ("agrees at reduced scale", "replicated")
+
+
+def test_the_iterations_of_fast_say_nothing_about_the_papers():
+    claims = claim(attacks(5, 5, experiment="road_signs", method="fast", placement="optimised"))
+    assert claims.verdict_fast["Iterations for a stop sign with pepg at 128 px"] == NOT_TESTED
 
 
 @pytest.mark.parametrize(
@@ -82,7 +97,7 @@ def test_an_unsolved_sign_says_only_that_it_needs_more_iterations(spent, verdict
 
 def test_counts_are_given_with_and_without_untouched_examples():
     table = attacks(49).assign(untouched=[5] * 3 + [0] * 47)
-    assert claim(table).ours[CLAIM] == "49 of 50 (50% natural, 46 with no untouched example)"
+    assert claim(table).ours[CLAIM] == "49 of 50 (50% natural, 46 with no unoptimised example)"
     assert cells_table(table).solved_with_none_untouched[0] == 46
 
 
@@ -125,6 +140,9 @@ def test_cells_are_compared_on_the_tasks_that_they_share():
 
 def test_the_overall_answer_counts_the_papers_claims():
     assert overall_answer(claim(attacks(49)).reset_index()) == (
-        "Of the paper's 14 claims, 1 is reproduced and 13 were not tested."
+        "Of the paper's 14 claims, by its own method 1 is reproduced and 13 were not tested."
+    )
+    assert overall_answer(claim(attacks(49, method="fast", placement="optimised")).reset_index()).endswith(
+        "none was tested. By bugfool's faster method, 1 is replicated and 13 were not tested."
     )
     assert "tests none" in overall_answer(claim(attacks(49), real_data=False).reset_index())

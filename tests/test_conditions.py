@@ -1,21 +1,21 @@
 import itertools
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import soundfile
 import timm
 import torch
-from bugfool.attack.perturbation import Trials
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 from skimage import data
 
 import bugfool
+from bugfool.attack.base import Trials
 from bugfool.attack.mix import Mix
 from bugfool.attack.paste import Paste
-from bugfool.attack.verify import Harvest
+from bugfool.attack.queries import QueryCounter
+from bugfool.attack.verify import Verifier
 from bugfool.attacks.margins import Margins
 from bugfool.attacks.tasks import picture_task
 from bugfool.core.device import seeded
@@ -26,8 +26,8 @@ from bugfool.core.settings import FastSettings
 from bugfool.transforms.camera import Camera, picture_transformations
 from bugfool.transforms.photo import Photo
 from bugfool.transforms.room import sound_transformations
-from tests.test_loop import BROWN, attack, victim
-from tests.toys import SIDE, SeesLight, ToyEar, hiss, hum, toy_picture
+from tests.test_driver import attack, victim
+from tests.toys import BROWN, SIDE, SeesLight, ToyEar, hiss, hum, toy_picture
 
 CAT = Image.fromarray(data.chelsea())
 FIRST = torch.tensor([0])
@@ -42,7 +42,7 @@ def test_soft_jpeg_makes_the_errors_of_the_real_codec(quality):
 
 
 @pytest.mark.parametrize("name", ["digital", "physical"])
-def test_training_and_checking_take_the_same_view_by_different_means(name):
+def test_training_and_checking_take_the_same_sample_by_different_means(name):
     overlay, conditions = Paste(to_tensor(CAT.resize((120, 80)))[None], 32), picture_transformations()[name]
     patch, pose = BROWN[..., :32, :32], torch.tensor([[70.0, 40, 20]])
     floats = (patch / 255).requires_grad_()
@@ -56,16 +56,16 @@ def test_training_and_checking_take_the_same_view_by_different_means(name):
 
 
 @pytest.mark.parametrize("name", ["digital", "physical"])
-def test_a_view_of_a_sound_keeps_its_pitch_and_stays_within_6_db_and_an_echo(name):
+def test_a_sample_of_a_sound_keeps_its_pitch_and_stays_within_6_db_and_an_echo(name):
     clip = torch.from_numpy(hum() * 32767).short()
     input_ids, silence = FIRST.expand(8), torch.zeros(8, 4000, dtype=torch.int16)
-    views = (
+    samples = (
         sound_transformations(16000)[name]
         .sample(Mix(clip[None], 4000), input_ids, silence, torch.zeros(8, 1))
         .float()
     )
-    assert (torch.fft.rfft(views).abs().argmax(dim=1) - 300).abs().max() <= 1
-    gains = 20 * (views.norm(dim=1) / clip.float().norm()).log10()
+    assert (torch.fft.rfft(samples).abs().argmax(dim=1) - 300).abs().max() <= 1
+    gains = 20 * (samples.norm(dim=1) / clip.float().norm()).log10()
     assert gains.std() > 1 and gains.abs().max() < (6.5 if name == "digital" else 16)
 
 
@@ -91,7 +91,7 @@ def test_a_photo_shows_the_model_its_example_and_changes_nothing_else(size, squa
     assert 0 < changed.sum() < 0.3 * (right - left) * (bottom - top)
 
 
-def test_a_lead_is_safe_only_if_steady_and_seen_often():
+def test_a_margin_is_safe_only_if_steady_and_seen_often():
     margins = Margins(3)
     for number in range(12):
         margins.record(torch.tensor([0, 1]), torch.tensor([2.0, 1.0]) + (-1) ** number * torch.tensor([1, 3]))
@@ -100,26 +100,26 @@ def test_a_lead_is_safe_only_if_steady_and_seen_often():
 
 
 def test_examples_that_were_trained_to_survive_do_and_exact_ones_do_not():
-    exact, lasting = (attack(victim(method), method).record for method in ("fast", "runners"))
+    exact, lasting = (attack(victim(method), method).record for method in ("fast", "eot"))
     assert exact.survival_conditions == lasting.survival_conditions == "digital"
     assert exact.survival < 0.3 and lasting.survival > 0.8 and lasting.survival_views == 50
 
 
-@pytest.mark.parametrize(("good_views", "examples"), [(7, 0), (8, 1)])
-def test_an_example_must_hold_in_8_of_10_views(monkeypatch, good_views, examples):
-    shown = itertools.cycle([False] * (10 - good_views) + [True] * good_views)
+@pytest.mark.parametrize(("hits", "examples"), [(7, 0), (8, 1)])
+def test_an_example_must_hold_in_8_of_10_samples(monkeypatch, hits, examples):
+    shown = itertools.cycle([False] * (10 - hits) + [True] * hits)
 
     def sample(self, overlay, input_ids, patches, poses):
         good = torch.tensor([next(shown) for _ in input_ids]).view(-1, 1, 1, 1)
         return torch.where(good, overlay.render(input_ids, patches, poses), overlay.clean[input_ids])
 
-    found = attack(victim("runners"), "runners", examples=1)
-    task = picture_task(victim("runners"), found.overlay.clean, 1, FastSettings(**found.record.settings))
-    harvest = Harvest(task, SimpleNamespace(untouched=lambda _: torch.zeros(1, 4, 32, 32)), 1, 100)
-    monkeypatch.setattr(Camera, "view", view)
+    found = attack(victim("eot"), "eot", examples=1)
+    task = picture_task(victim("eot"), found.overlay.clean, 1, FastSettings(**found.record.settings))
+    verifier = Verifier(task, 1, QueryCounter(task.classifier, 1, 100))
+    monkeypatch.setattr(Camera, "sample", sample)
     input_ids, patches, poses, *_ = found.examples
-    harvest.gather(Trials(input_ids, patches / 255, poses, FIRST, FIRST, FIRST))
-    assert len(harvest.found) == examples
+    verifier.verify(Trials(FIRST, input_ids, patches / 255, poses, FIRST, FIRST, FIRST), 0.0 * patches)
+    assert len(verifier.examples().patches) == examples
 
 
 def test_the_defaults_are_digital_with_photos_that_open_again(sticker, tmp_path):
@@ -164,10 +164,10 @@ def test_a_simulated_print_can_be_as_pale_as_a_real_one():
     def printed(level, conditions):
         patch[:, :3] = level
         with seeded(0):
-            views = picture_transformations()[conditions].simulate(
+            samples = picture_transformations()[conditions].simulate(
                 overlay, input_ids, patch.expand(100, -1, -1, -1), poses
             )
-        return views[..., 44:52, 44:52].mean(dim=(1, 2, 3))
+        return samples[..., 44:52, 44:52].mean(dim=(1, 2, 3))
 
     black, white = printed(0, "physical"), printed(1, "physical")
     assert ((black > 60 / 255) & (white - black < 0.66)).any() and black.min() < 0.03

@@ -3,15 +3,19 @@ import signal
 
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 
+import bugfool
 from bugfool import ImageClassifier
-from bugfool.attack.driver import Callbacks
+from bugfool.analysis.relocation import relocate
+from bugfool.attack.driver import Callbacks, Driver
 from bugfool.attacks.registry import PICTURE_ATTACKS
 from bugfool.attacks.tasks import picture_task
 from bugfool.core.checkpoint import Checkpoint
 from bugfool.core.device import seeded
 from bugfool.core.pictures import to_tensor
-from bugfool.generators.disguises import CutOuts
+from bugfool.generators.disguises import CutOuts, Square
 from bugfool.generators.paper_gan import moth_game
 from bugfool.results.recording import run_attack
 from tests.toys import BROWN, SIDE, SeesGreen, SeesLight, ToyNet, toy_picture
@@ -126,8 +130,6 @@ def test_ctrl_c_keeps_the_examples_so_far(classifier):
 
 
 def test_training_on_gives_a_patch_that_works_in_more_places():
-    from bugfool.analysis.relocation import relocate
-
     class SeesStripes(torch.nn.Module):
         def forward(self, pictures):
             stripes = (
@@ -142,3 +144,64 @@ def test_training_on_gives_a_patch_that_works_in_more_places():
     assert relocate(trained, classifier, 6).success.mean() > max(
         0.8, relocate(brief, classifier, 6).success.mean()
     )
+
+
+def test_fast_finds_the_one_good_corner_with_pepg():
+    class SeesCorner(ToyNet):
+        def forward(self, pictures):
+            return super().forward(pictures * (torch.arange(SIDE)[:, None] + torch.arange(SIDE) > SIDE))
+
+    result = attack(ImageClassifier(SeesCorner(), SIDE, mean=0.5), placement="pepg", batch=4)
+    sigma = result.history.sigma
+    assert result.record.status == "solved" and 0 < sigma.iloc[0] > sigma.iloc[-1]
+    assert result.examples.poses[:, :2].sum(dim=1).mean() > SIDE
+
+
+@pytest.mark.parametrize("method", ["fast", "query"])
+def test_a_square_is_opaque_and_takes_colours_that_no_moth_has(method, picture):
+    options = {"size": 20, "examples": 2, "conditions": "exact", "disguise": "square", "method": method}
+    result = bugfool.attack_image(ImageClassifier(SeesGreen(), SIDE), picture, 1, **options)
+    assert (result.record.status, result.record.natural_share) == ("solved", None)
+    red, green, blue, alpha = result.examples.patches.int().unbind(dim=1)
+    assert (alpha == 255).all() and (green - torch.maximum(red, blue)).max() > 150
+
+
+class SeesLevel(torch.nn.Module):
+    """A `ToyNet` that counts its passes for each picture, and that nothing fools on a dark one."""
+
+    def __init__(self):
+        super().__init__()
+        self.net, self.levels = ToyNet(), []
+
+    def forward(self, pictures):
+        level = pictures.detach().flatten(1).median(dim=1).values
+        self.levels += (255 * level).round().tolist()
+        return self.net(pictures - level.view(-1, 1, 1, 1)) + 1e3 * (level < 0.4)[:, None] * torch.eye(5)[0]
+
+
+@given(
+    st.lists(st.tuples(st.booleans(), st.integers(1, 4)), min_size=2, max_size=4),
+    st.sampled_from(["fast", "query"]),
+    st.integers(1, 50),
+    st.sampled_from([2, 4]),
+)
+def test_batched_problems_are_independent_and_keep_their_budgets(problems, method, budget, batch):
+    robust, targets = map(torch.tensor, zip(*problems, strict=True))
+    levels = (125 + torch.arange(len(problems)) - 60 * robust).byte()
+    classifier, kind = ImageClassifier(SeesLevel(), SIDE), PICTURE_ATTACKS[method]
+    options = {"size": 24, "examples": 1, "conditions": "exact", "batch": batch, "max_passes": budget}
+    settings = kind.configured("cpu", method=method, **options)
+    task = picture_task(classifier, levels.view(-1, 1, 1, 1).repeat(1, 3, SIDE, SIDE), targets, settings)
+    driver = Driver(task, kind, settings, Square())
+    classifier.module.levels.clear()
+    driver.run()
+
+    spent = torch.tensor([classifier.module.levels.count(level) for level in levels.tolist()])
+    assert torch.equal(spent, driver.counter.spent) and (spent <= budget).all()
+    assert (spent[robust] >= budget - batch).all()  # no other's success ends it
+    input_ids, patches, poses, *_ = driver.verifier.examples()
+    if method == "fast" and budget >= 20:  # no other's failure holds it back
+        assert input_ids.tolist() == (~robust).nonzero()[:, 0].tolist()
+    if len(input_ids):
+        answers = classifier.classify(task.overlay.render(input_ids, patches, poses) / 255).argmax(dim=1)
+        assert torch.equal(answers, targets[input_ids])

@@ -8,10 +8,12 @@ import pytest
 import soundfile
 import torch
 from PIL import Image
+from skimage import data
 from torch.nn import functional as F
 
 import bugfool
 from benchmarks.decoys import DECOYS, painted, tinted
+from bugfool.analysis import judging
 from bugfool.analysis.naturalness import (
     PictureJudge,
     kernel_distance,
@@ -20,7 +22,6 @@ from bugfool.analysis.naturalness import (
     stored_references,
 )
 from bugfool.analysis.neighbours import share
-from bugfool.api import judging
 from bugfool.core.pictures import greyed, resized, to_bytes, write_picture
 from bugfool.datasets import moths
 from bugfool.generators.cutouts import cut_out_all
@@ -107,6 +108,14 @@ def test_the_judge_tells_moths_from_moth_shapes(made):
 def test_a_moths_colours_and_grain_on_a_square_are_no_moth(made):
     wings = made[:, :, 56:88, 48:80]
     assert bugfool.natural_share(wings) <= 0.1
+
+
+def test_most_moths_of_fast_pass_for_real_ones():
+    """On a real classifier, with the paper's patch on the paper's share of the picture."""
+    classifier = bugfool.load_image_classifier("test_resnet.r160_in1k", device="cpu")
+    picture = Image.fromarray(data.chelsea())
+    record = bugfool.attack_image(classifier, picture, "Persian cat", examples=60, conditions="exact").record
+    assert record.status == "solved" and record.control <= 0.2 and record.natural_share >= 0.5
 
 
 @pytest.mark.parametrize("variety", [0, 0.05])

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from bugfool.attacks.pepg import PaperPepg, Placement, RankPepg
+from bugfool.attacks.pepg import PaperPepg, RankPepg, random_poses
 
 OPTIMUM = torch.tensor([0.3, -0.25, 0.15])
 
@@ -21,7 +21,7 @@ def test_pepg_finds_a_known_optimum(placement, steps):
 
 def test_the_default_search_moves_most_of_the_way_before_it_settles():
     placement = RankPepg(torch.zeros(3))
-    while placement.wants_pairs():
+    for _ in range(100):
         normalised = placement.propose(16)
         placement.learn(normalised, -(normalised - OPTIMUM).square().sum(dim=1))
     assert (placement.mean - OPTIMUM).norm() < OPTIMUM.norm() / 2
@@ -52,7 +52,7 @@ def test_the_papers_update_against_a_hand_calculation_at_any_batch(copies):
 
 
 def test_random_places_fill_the_whole_range():
-    normalised = Placement(torch.zeros(3)).propose(2000)
+    normalised = random_poses(2000, 3)
     assert (
         (normalised.amin(0) < -0.98).all()
         and (normalised.amax(0) > 0.98).all()
