@@ -1,4 +1,4 @@
-"""Each claim of the paper and of the MNIST primer, and its verdict."""
+"""Each claim of the paper and of the MNIST primer, and its verdicts."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -13,16 +13,8 @@ from bugfool.analysis.grid import fullest_grid
 from bugfool.analysis.intervals import share_interval
 from bugfool.core.names import DEFAULT_MODEL
 
-Standing = Literal["full", "reduced", "stand-in"]
 NOT_TESTED = "not tested"
-_VERDICTS = {
-    ("agrees", "full"): "reproduced",
-    ("disagrees", "full"): "not reproduced",
-    ("agrees", "reduced"): "agrees at reduced scale",
-    ("disagrees", "reduced"): "disagrees at reduced scale",
-    ("inconclusive", "full"): "inconclusive",
-    ("inconclusive", "reduced"): "inconclusive",
-}
+_IN_FULL = {"paper": "reproduced", "fast": "replicated"}
 
 
 @dataclass(frozen=True)
@@ -33,9 +25,10 @@ class Claim:
     rule: str
     find: Callable[[Tables], Finding]
     figure: str = "fig04_success"
+    replicable: bool = True  # another method's iterations say nothing about the paper's
 
 
-_LEAD = "the interval of the lead lies above 0"
+_ABOVE = "the interval of the difference lies above 0"
 _CLAIMS = [
     *(
         Claim(
@@ -51,14 +44,14 @@ _CLAIMS = [
         "imagenet",
         "Larger patches solve more tasks",
         "Figure 4",
-        f"rising, and {_LEAD}",
+        f"rising, and {_ABOVE}",
         partial(findings.more_solved_with, column="size", order=[32, 64, 128]),
     ),
     Claim(
         "imagenet",
         "pepg solves more than random",
         "Figure 4",
-        _LEAD,
+        _ABOVE,
         partial(findings.more_solved_with, column="placement", order=["random", "pepg"]),
     ),
     *(
@@ -69,6 +62,7 @@ _CLAIMS = [
             "every run within a factor of 2",
             partial(findings.sign_iterations, placement=placement),
             "fig03_road_signs",
+            replicable=False,
         )
         for placement, count in published.SIGN_ITERATIONS.items()
     ),
@@ -84,7 +78,7 @@ _CLAIMS = [
         "imagenet",
         "random survives relocation better than pepg",
         "Figure 7",
-        _LEAD,
+        _ABOVE,
         findings.random_relocates_better,
         "fig07_relocation",
     ),
@@ -108,7 +102,7 @@ _CLAIMS = [
         "imagenet",
         "pepg settles where Grad-CAM looks",
         "Figure 11",
-        _LEAD,
+        _ABOVE,
         findings.near_grad_cam,
         "fig11_gradcam",
     ),
@@ -124,30 +118,23 @@ _CLAIMS = [
 
 
 def claims_table(tables: Tables, real_data: bool) -> pd.DataFrame:
-    """Verdicts come from the paper's method alone. Only its published settings can reproduce a claim."""
+    """The paper's method can reproduce a claim, and `fast` can replicate it, each only at full scale."""
     rows, attacks = [], tables["attacks"]
     grid = fullest_grid(attacks[attacks.method == "paper"]) or fullest_grid(attacks)
     for claim in _CLAIMS:
         experiment = grid if claim.experiment == "imagenet" else claim.experiment
-        paper, fast = (_restricted(tables, experiment, method) for method in ("paper", "fast"))
-        runs = paper["attacks"]
-        in_full = (runs.full_budget & runs.official_data).all()
-        if claim.experiment == "imagenet":
-            all_runs = attacks[attacks.experiment == experiment]
-            in_full &= (runs.model == DEFAULT_MODEL).all() and all_runs.task.nunique() == published.TASKS
-        model = next(iter(pd.concat([runs, fast["attacks"]]).model), "")
-        row = _row(
-            claim.text, claim.stated, claim.rule, model, claim.find(paper), _standing(real_data, in_full)
-        )
-        ours_fast = claim.find(fast).figure if len(fast["attacks"]) else ""
-        rows.append(row | {"ours_fast": ours_fast, "figure": claim.figure})
-    rows.append(_listening_row(tables["listening"], real_data) | {"figure": "audio_spectrograms"})
-    rows += [row | {"figure": "mnist_accuracy"} for row in _digit_rows(tables["mnist"], real_data)]
-    return pd.DataFrame(rows)
-
-
-def _standing(real_data: bool, in_full: bool) -> Standing:
-    return "stand-in" if not real_data else "full" if in_full else "reduced"
+        of_experiment = attacks[attacks.experiment == experiment]
+        row = _row(claim.text, claim.stated, claim.rule, next(iter(of_experiment.model), ""), claim.figure)
+        for method in _IN_FULL:
+            runs = of_experiment[of_experiment.method == method]
+            in_full = (runs.full_budget & runs.official_data).all()
+            if claim.experiment == "imagenet":
+                in_full &= (runs.model == DEFAULT_MODEL).all() and runs.task.nunique() == published.TASKS
+            finding = claim.find(_restricted(tables, experiment, method))
+            row |= _judged(finding, method, real_data and (claim.replicable or method == "paper"), in_full)
+        rows.append(row)
+    rows += [_listening_row(tables["listening"], real_data), *_digit_rows(tables["mnist"], real_data)]
+    return pd.DataFrame(rows).astype({"tasks_fast": "Int64"})
 
 
 def _restricted(tables: Tables, experiment: str | None, method: str) -> Tables:
@@ -161,30 +148,38 @@ def _restricted(tables: Tables, experiment: str | None, method: str) -> Tables:
     return chosen | {"attacks": chosen["attacks"][chosen["attacks"].status != "already_target"]}
 
 
-def _row(
-    text: str, stated: str, rule: str, model: str, ours: Finding, standing: Standing
-) -> dict[str, object]:
-    return {
-        "claim": text,
-        "stated": stated,
-        "ours": ours.figure,
-        "tasks": ours.tasks,
-        "interval": ours.interval,
-        "verdict": _VERDICTS.get((ours.outcome, standing), NOT_TESTED),
-        "model": model,
-        "rule": rule,
+def _row(text: str, stated: str, rule: str, model: str, figure: str) -> dict[str, object]:
+    return {"claim": text, "stated": stated, "rule": rule, "model": model, "figure": figure}
+
+
+def _judged(finding: Finding, method: str, counts: bool, in_full: bool) -> dict[str, object]:
+    """One method's columns. Those of `fast` end in its name."""
+    verdict: str = finding.outcome
+    if not counts or verdict == "not run":
+        verdict = NOT_TESTED
+    elif verdict != "inconclusive":
+        verdict = (
+            "not " * (verdict == "disagrees") + _IN_FULL[method] if in_full else f"{verdict} at reduced scale"
+        )
+    columns = {
+        "verdict": verdict,
+        "ours": finding.figure,
+        "tasks": finding.tasks,
+        "interval": finding.interval,
     }
+    return {name + "_fast" * (method == "fast"): value for name, value in columns.items()}
 
 
 def _listening_row(listening: pd.DataFrame, real_data: bool) -> dict[str, object]:
-    finding, heard = NOT_RUN, listening[listening.kind != "clean"]
-    if answers := heard.answers.sum():
-        original = heard.heard_original.sum()
-        finding = Finding(
-            holds(original == answers), f"{original} of {answers} answers", heard.participants.min()
-        )
-    standing = _standing(real_data, (heard.participants >= 25).all())
-    return _row("Listeners hear the original word", "25 of 25 people", "all", "", finding, standing)
+    row = _row("Listeners hear the original word", "25 of 25 people", "all do", "", "audio_spectrograms")
+    for method in _IN_FULL:
+        finding, heard = NOT_RUN, listening[listening.kind == method]
+        if answers := heard.answers.sum():
+            original = heard.heard_original.sum()
+            figure = f"{original} of {answers} answers"
+            finding = Finding(holds(original == answers), figure, heard.participants.min())
+        row |= _judged(finding, method, real_data, (heard.participants >= 25).all())
+    return row
 
 
 def _digit_rows(mnist: pd.DataFrame, real_data: bool) -> list[dict[str, object]]:
@@ -199,14 +194,8 @@ def _digit_rows(mnist: pd.DataFrame, real_data: bool) -> list[dict[str, object]]
             finding = Finding(
                 holds(agrees(rows.accuracy)), figure, digits, f"{low:.2%} to {high:.2%}" * (len(rows) == 1)
             )
-        return _row(
-            text,
-            stated,
-            rule,
-            "digit classifier",
-            finding,
-            _standing(real_data, (rows.digits == 10_000).all()),
-        )
+        judged = _judged(finding, "paper", real_data, (rows.digits == 10_000).all())
+        return _row(text, stated, rule, "digit classifier", "mnist_accuracy") | judged
 
     return [
         row("none", "MNIST primer: clean accuracy", "above 99%", "above 99%", lambda a: a.min() > 0.99),

@@ -48,7 +48,7 @@ def _mean_over_tasks(values: pd.Series, claimed: Interval, figure: str) -> Findi
         return Finding("inconclusive", figure, len(values), "too few tasks")
     low, high = mean_interval(values.tolist())
     text = (
-        f"a lead of {100 * low:+.1f} to {100 * high:+.1f} points"
+        f"a difference of {100 * low:+.1f} to {100 * high:+.1f} points"
         if claimed[1] == inf
         else f"{max(0, low):.1%} to {high:.1%}"
     )
@@ -63,7 +63,7 @@ def _count(runs: pd.DataFrame) -> str:
     share = pooled(runs, "natural_share")
     notes = [f"{share:.0%} natural"] if pd.notna(share) else []
     if helped := (runs.solved & (runs.untouched > 0)).sum():
-        notes.append(f"{runs.solved.sum() - helped} with no untouched example")
+        notes.append(f"{runs.solved.sum() - helped} with no unoptimised example")
     return f"{runs.solved.sum()} of {len(runs)}" + (f" ({', '.join(notes)})" if notes else "")
 
 
@@ -80,7 +80,7 @@ def solved_count(tables: Tables, placement: str, size: int) -> Finding:
 
 
 def more_solved_with(tables: Tables, column: str, order: list) -> Finding:
-    """The interval is of the last value's lead over the first, between runs that differ in nothing else."""
+    """The interval is of the last value's gain over the first, between runs that differ in nothing else."""
     runs, others = tables["attacks"], [key for key in ("task", "placement", "size") if key != column]
     rates = runs.astype({"solved": float}).pivot_table("solved", others, column)
     if not set(order) <= set(rates):

@@ -82,7 +82,7 @@ def survival(results: Results) -> Drawn:
             title=model.split(".")[0],
         )
         panel.legend(loc="upper center", bbox_to_anchor=(0.5, -0.2))
-    axes[0].set_ylabel("survival in fresh views")
+    axes[0].set_ylabel("success rate under transformation")
     return figure, runs[
         ["run", "conditions", "status", "examples", "classifier_passes", "survival", "natural_share"]
     ]

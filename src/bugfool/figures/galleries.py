@@ -17,9 +17,9 @@ _RELOCATED = 4
 
 
 def show_clean(axes: Axes, result: Result) -> None:
-    scene = int(result.examples.input_ids[0]) if result.record.examples else 0
-    clean = result.record.clean[scene]
-    show(axes, result.overlay.clean[scene], f"clean\n{verdict(clean)}")
+    input_id = int(result.examples.input_ids[0]) if result.record.examples else 0
+    clean = result.record.clean[input_id]
+    show(axes, result.overlay.clean[input_id], f"clean\n{verdict(clean)}")
 
 
 def show_example(axes: Axes, result: Result, heading: str) -> None:

@@ -1,7 +1,7 @@
 """report.html: the claims, the tables and the figures on one page."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 import pandas as pd
@@ -13,9 +13,13 @@ from bugfool.figures.results import Results
 from bugfool.figures.shown import heard
 
 _SHARES = {"natural_share", "survival", "control", "accuracy"}
+_LATER_COLUMNS = ["figure", "tasks", "interval", "verdict_fast", "tasks_fast", "interval_fast"]  # of claims
+_HEADINGS = {"variant": "method", "solved_with_none_untouched": "solved with no unoptimised example"}
 _COUNTED = {  # each verdict, after "1" and after any other count
     "reproduced": ("is reproduced", "are reproduced"),
     "not reproduced": ("is not reproduced", "are not reproduced"),
+    "replicated": ("is replicated", "are replicated"),
+    "not replicated": ("is not replicated", "are not replicated"),
     "agrees at reduced scale": ("agrees at reduced scale", "agree at reduced scale"),
     "disagrees at reduced scale": ("disagrees at reduced scale", "disagree at reduced scale"),
     "inconclusive": ("is inconclusive", "are inconclusive"),
@@ -52,7 +56,7 @@ def write_report(results: Results, captions: Mapping[str, Mapping[str, str]], dr
         results.root / "report.html",
         "report.html.j2",
         answer=overall_answer(claims),
-        claims=claims.fillna("").to_dict("records"),
+        claims=claims.reindex(columns=claims.columns.union(_LATER_COLUMNS)).fillna("").to_dict("records"),
         note=results.note,
         scale=results.scale,
         hardware=results.attacks.hardware.unique(),
@@ -64,11 +68,20 @@ def write_report(results: Results, captions: Mapping[str, Mapping[str, str]], dr
 
 def overall_answer(claims: pd.DataFrame) -> str:
     """The primer's claims about MNIST are not the paper's, and are not counted."""
-    verdicts = Counter(claims.verdict[~claims.claim.str.startswith("MNIST")])
-    if verdicts.keys() == {NOT_TESTED}:
-        return f"This run tests none of the paper's {verdicts.total()} claims."
-    *first, last = (f"{n} {words[n > 1]}" for verdict, words in _COUNTED.items() if (n := verdicts[verdict]))
-    return f"Of the paper's {verdicts.total()} claims, {', '.join(first)}{' and ' * bool(first)}{last}."
+    own = claims[~claims.claim.str.startswith("MNIST")]
+    paper, fast = (_counted(own.get(column, [])) for column in ("verdict", "verdict_fast"))
+    if not paper and not fast:
+        return f"This run tests none of the paper's {len(own)} claims."
+    answer = f"Of the paper's {len(own)} claims, by its own method {paper or 'none was tested'}."
+    return answer + (f" By bugfool's faster method, {fast}." if fast else "")
+
+
+def _counted(verdicts: Iterable[str]) -> str:
+    """Nothing, if no claim was tested."""
+    if (counts := Counter(verdicts)).keys() <= {NOT_TESTED}:
+        return ""
+    *first, last = (f"{n} {words[n > 1]}" for verdict, words in _COUNTED.items() if (n := counts[verdict]))
+    return f"{', '.join(first)}{' and ' * bool(first)}{last}"
 
 
 def _as_text(table: pd.DataFrame) -> list[dict[str, str]]:
@@ -82,7 +95,8 @@ def _as_text(table: pd.DataFrame) -> list[dict[str, str]]:
         )
 
     return [
-        {c.replace("_", " "): text(c, value) for c, value in row.items()} for row in table.to_dict("records")
+        {_HEADINGS.get(c, c).replace("_", " "): text(c, value) for c, value in row.items()}
+        for row in table.to_dict("records")
     ]
 
 
