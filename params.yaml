@@ -48,7 +48,7 @@ scales:
       sizes: [128]
       examples: 5
       passes: {fast: 900, paper: 1200}
-      paper: {batch: 4, chroma_weight: 4}
+      paper: {batch: 4, chroma_weight: 4, placements: [optimised]}
       heatmap_stride: 12
       relocated_examples: 10
       survival: {tasks: [0], examples: 3, passes: 900}
@@ -61,7 +61,7 @@ scales:
       passes: {fast: 900, paper: 3000}
       paper: {batch: 4}
       classifier: {width: 8, steps: 150, batch: 32}
-    defences: {signs: 12, size: 8, passes: 20, steps: 20}
+    defences: {signs: 8, size: 8, passes: 20, steps: 20}
     audio:
       clips: 0
       examples: 5

@@ -1,12 +1,13 @@
 """The paper's method on one picture."""
 
+from bugfool.workflow.job import running
+
 from pathlib import Path
 
 from bugfool.attacks.gan import AdversarialGan
 from bugfool.generators.disguises import Disguise, Generated
 from bugfool.generators.paper_gan import load_moth_game
 from bugfool.generators.rgba_gan import SHIPPED_GENERATOR, load_generator
-from bugfool.workflow.job import running
 from bugfool.workflow.pictures import attack_picture
 from bugfool.workflow.stored import read_items
 

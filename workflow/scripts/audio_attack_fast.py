@@ -1,5 +1,7 @@
 """`fast` on one spoken word."""
 
+from bugfool.workflow.job import running
+
 from pathlib import Path
 
 from bugfool.attacks.birdsong import Birdsong
@@ -8,7 +10,6 @@ from bugfool.core.sound import read_sound
 from bugfool.generators.disguises import Disguise
 from bugfool.generators.songs import GeneratedSongs, Recordings
 from bugfool.generators.wavegan import load_wave_generator
-from bugfool.workflow.job import running
 from bugfool.workflow.speech import load_classifier
 from bugfool.workflow.stored import read_items, read_task, store_attack
 

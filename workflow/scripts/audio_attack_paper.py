@@ -1,12 +1,13 @@
 """The paper's method on one spoken word: a WaveGAN learns to sing and to fool the classifier at once."""
 
+from bugfool.workflow.job import running
+
 from bugfool.attacks.gan import AdversarialGan
 from bugfool.attacks.tasks import song_task
 from bugfool.core.device import seeded
 from bugfool.core.settings import PaperSoundSettings
 from bugfool.core.sound import read_sound
 from bugfool.generators.wavegan import wave_game
-from bugfool.workflow.job import running
 from bugfool.workflow.speech import load_classifier
 from bugfool.workflow.stored import read_items, read_task, store_attack
 

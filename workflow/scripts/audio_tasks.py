@@ -1,5 +1,7 @@
 """The paper's two clips, then each testing "yes" and "no" that the model gets right."""
 
+from bugfool.workflow.job import running
+
 from pathlib import Path
 
 import torch
@@ -11,7 +13,6 @@ from bugfool.datasets.paper_inputs import WORDS
 from bugfool.datasets.speech_commands import LABELS
 from bugfool.datasets.standins import synthesis
 from bugfool.workflow.data import fetched
-from bugfool.workflow.job import running
 from bugfool.workflow.speech import load_classifier
 from bugfool.workflow.stored import write_tasks
 

@@ -1,5 +1,7 @@
 """Clips of song from the bird recordings, or from synthesised ones."""
 
+from bugfool.workflow.job import running
+
 import torch
 
 from bugfool.core.errors import InputError
@@ -7,7 +9,6 @@ from bugfool.datasets import birds
 from bugfool.datasets.standins import synthesis
 from bugfool.generators.chirps import clips_from_all, song_clips
 from bugfool.workflow.data import fetched
-from bugfool.workflow.job import running
 from bugfool.workflow.stored import write_items
 
 with running(snakemake) as job:

@@ -1,5 +1,7 @@
 """Cut the moths out of their photographs. Without photographs, sample the shipped generator."""
 
+from bugfool.workflow.job import running
+
 from bugfool.core.device import seeded
 from bugfool.core.errors import InputError
 from bugfool.datasets import moths
@@ -7,7 +9,6 @@ from bugfool.generators.cutouts import cut_out_all
 from bugfool.generators.disguises import own_samples
 from bugfool.generators.rgba_gan import SHIPPED_GENERATOR, load_generator
 from bugfool.workflow.data import fetched
-from bugfool.workflow.job import running
 from bugfool.workflow.stored import write_items
 
 FEWEST = 200

@@ -1,5 +1,7 @@
 """FGSM and Carlini-Wagner on the test digits."""
 
+from bugfool.workflow.job import running
+
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +14,6 @@ from bugfool.baselines.fgsm import fgsm, gradient_signs
 from bugfool.classifiers.digits import load_digit_net
 from bugfool.core.tables import write_table
 from bugfool.workflow.digits import digits
-from bugfool.workflow.job import running
 
 
 def save(name: str, inputs: Tensor) -> dict[str, float]:

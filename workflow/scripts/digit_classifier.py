@@ -1,12 +1,13 @@
 """Train the digit classifier on MNIST, or on drawn digits."""
 
+from bugfool.workflow.job import running
+
 from functools import partial
 from pathlib import Path
 
 from bugfool.classifiers.digits import KIND, augmented, digit_net
 from bugfool.core.weights import save_tensors
 from bugfool.workflow.digits import digits
-from bugfool.workflow.job import running
 from bugfool.workflow.supervised import train_and_test
 
 with running(snakemake) as job:

@@ -1,5 +1,7 @@
 """The clean picture's Grad-CAM, and how much of it lies under one run's patches."""
 
+from bugfool.workflow.job import running
+
 from pathlib import Path
 
 import numpy as np
@@ -7,7 +9,6 @@ import pandas as pd
 
 from bugfool.analysis.gradcam import grad_cam, mass_under_patches
 from bugfool.core.tables import write_table
-from bugfool.workflow.job import running
 from bugfool.workflow.pictures import load_classifier
 from bugfool.workflow.stored import read_attack
 

@@ -1,10 +1,11 @@
 """The target's confidence as one run's first patch moves over the picture."""
 
+from bugfool.workflow.job import running
+
 from pathlib import Path
 
 from bugfool.analysis.heatmap import confidence_map
 from bugfool.core.tables import write_table
-from bugfool.workflow.job import running
 from bugfool.workflow.pictures import load_classifier
 from bugfool.workflow.stored import (
     read_attack,

@@ -1,11 +1,12 @@
 """The NIPS-17 tasks, or their stand-ins."""
 
+from bugfool.workflow.job import running
+
 import shutil
 
 from bugfool.datasets import nips17
 from bugfool.datasets.standins import photographs
 from bugfool.workflow.data import fetched
-from bugfool.workflow.job import running
 from bugfool.workflow.stored import write_tasks
 
 with running(snakemake) as job:

@@ -1,5 +1,7 @@
 """A page that plays shuffled clean and attacked clips, and asks the paper's two questions."""
 
+from bugfool.workflow.job import running
+
 import hashlib
 from pathlib import Path
 
@@ -7,7 +9,6 @@ import pandas as pd
 
 from bugfool.core.tables import write_table
 from bugfool.figures.pages import embedded_sound, write_page
-from bugfool.workflow.job import running
 from bugfool.workflow.stored import read_attack
 
 with running(snakemake) as job:

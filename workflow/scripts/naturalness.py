@@ -1,5 +1,7 @@
 """The natural share and the variety of one run's patches."""
 
+from bugfool.workflow.job import running
+
 from pathlib import Path
 
 import pandas as pd
@@ -7,7 +9,6 @@ import pandas as pd
 from bugfool.analysis.neighbours import share
 from bugfool.analysis.variety import variety
 from bugfool.core.tables import write_table
-from bugfool.workflow.job import running
 from bugfool.workflow.pictures import load_judge
 from bugfool.workflow.stored import runs_with_examples
 

@@ -1,10 +1,11 @@
 """The claims, the tables and the figures on one page."""
 
+from bugfool.workflow.job import running
+
 from pathlib import Path
 
 from bugfool.figures.report import write_report
 from bugfool.figures.results import Results
-from bugfool.workflow.job import running
 
 with running(snakemake) as job:
     drawn = [Path(picture).stem for picture in job.input.pictures]

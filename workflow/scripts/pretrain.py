@@ -1,12 +1,13 @@
 """Train the RGBA generator, from scratch or on from the shipped weights."""
 
+from bugfool.workflow.job import running
+
 from pathlib import Path
 
 from bugfool.core.device import seeded
 from bugfool.core.tables import write_table
 from bugfool.generators.rgba_gan import SHIPPED_GENERATOR, RgbaGenerator, load_generator, save_generator
 from bugfool.generators.rgba_training import RATE, train_generator
-from bugfool.workflow.job import running
 from bugfool.workflow.stored import read_items
 
 EU_BRIGHTENING = 1.5  # those photographs are underexposed

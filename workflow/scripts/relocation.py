@@ -1,10 +1,11 @@
 """One run's patches at fresh random places."""
 
+from bugfool.workflow.job import running
+
 from pathlib import Path
 
 from bugfool.analysis.relocation import relocate
 from bugfool.core.tables import write_table
-from bugfool.workflow.job import running
 from bugfool.workflow.pictures import load_classifier
 from bugfool.workflow.stored import read_attack
 

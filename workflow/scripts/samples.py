@@ -1,5 +1,7 @@
 """A sheet of the pretrained generator's samples, and their distance from the cut-outs."""
 
+from bugfool.workflow.job import running
+
 from pathlib import Path
 
 import torch
@@ -12,7 +14,6 @@ from bugfool.core.pictures import sheet, write_picture
 from bugfool.generators.disguises import own_samples
 from bugfool.generators.rgba_gan import load_generator
 from bugfool.workflow.data import fetched
-from bugfool.workflow.job import running
 from bugfool.workflow.stored import read_items
 
 with running(snakemake) as job, seeded(1, job.device):

@@ -1,5 +1,7 @@
 """Audit one form of the road-sign classifier, on test signs."""
 
+from bugfool.workflow.job import running
+
 from pathlib import Path
 
 import torch
@@ -14,7 +16,6 @@ from bugfool.defences.defended import Defended
 from bugfool.generators.disguises import Generated
 from bugfool.generators.rgba_gan import load_generator
 from bugfool.output.folder import Output
-from bugfool.workflow.job import running
 from bugfool.workflow.pictures import load_judge
 from bugfool.workflow.signs import read_signs
 

@@ -1,11 +1,12 @@
 """Train the road-sign classifier on GTSRB, or on drawn signs."""
 
+from bugfool.workflow.job import running
+
 from functools import partial
 from pathlib import Path
 
 from bugfool.classifiers.road_signs import RoadSignNet, augmented, save_road_signs
 from bugfool.datasets import gtsrb
-from bugfool.workflow.job import running
 from bugfool.workflow.signs import read_signs
 from bugfool.workflow.supervised import train_and_test
 

@@ -1,5 +1,7 @@
 """Fine-tune the road-sign classifier against moths."""
 
+from bugfool.workflow.job import running
+
 from pathlib import Path
 
 import torch
@@ -10,7 +12,6 @@ from bugfool.core.tables import write_table
 from bugfool.generators.disguises import Generated
 from bugfool.generators.rgba_gan import load_generator
 from bugfool.hardening.training import hardened
-from bugfool.workflow.job import running
 from bugfool.workflow.signs import read_signs
 
 with running(snakemake) as job:

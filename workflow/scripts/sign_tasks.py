@@ -1,5 +1,7 @@
 """The stop signs that the classifier reads as Stop."""
 
+from bugfool.workflow.job import running
+
 from pathlib import Path
 
 from bugfool.classifiers.road_signs import PHOTOGRAPH_SIDE, load_road_signs
@@ -8,7 +10,6 @@ from bugfool.core.pictures import fitted, open_picture, write_picture
 from bugfool.datasets import gtsrb, stop_signs
 from bugfool.datasets.standins import drawings
 from bugfool.workflow.data import fetched
-from bugfool.workflow.job import running
 from bugfool.workflow.stored import write_tasks
 
 with running(snakemake) as job:

@@ -1,5 +1,7 @@
 """The natural share of one run's chirps, beside that of noise, and how loud they are."""
 
+from bugfool.workflow.job import running
+
 from pathlib import Path
 
 import pandas as pd
@@ -10,7 +12,6 @@ from bugfool.analysis.song_naturalness import song_judge
 from bugfool.core.device import seeded
 from bugfool.core.sound import decibels_above
 from bugfool.core.tables import write_table
-from bugfool.workflow.job import running
 from bugfool.workflow.stored import (
     read_items,
     runs_with_examples,

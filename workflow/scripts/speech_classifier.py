@@ -1,5 +1,7 @@
 """Train the speech network on Speech Commands, or on synthesised words."""
 
+from bugfool.workflow.job import running
+
 from functools import partial
 from pathlib import Path
 
@@ -14,7 +16,6 @@ from bugfool.core.weights import save_tensors
 from bugfool.datasets import speech_commands
 from bugfool.datasets.standins import synthesis
 from bugfool.workflow.data import fetched
-from bugfool.workflow.job import running
 from bugfool.workflow.supervised import Split, train_and_test
 
 

@@ -1,11 +1,12 @@
 """Gather every job's measurements in tables/ and metrics.json."""
 
+from bugfool.workflow.job import running
+
 from pathlib import Path
 
 from bugfool.analysis.claims import claims_table
 from bugfool.analysis.summary import headlines, road_signs_table
 from bugfool.core.files import read_json, write_json
-from bugfool.workflow.job import running
 from bugfool.workflow.tables import gathered, store
 
 with running(snakemake) as job:

@@ -1,12 +1,13 @@
 """Train a WaveGAN on the chirps."""
 
+from bugfool.workflow.job import running
+
 from pathlib import Path
 
 from bugfool.core.device import seeded
 from bugfool.core.tables import write_table
 from bugfool.core.weights import save_tensors
 from bugfool.generators.wavegan import KIND, wave_game
-from bugfool.workflow.job import running
 from bugfool.workflow.stored import read_items
 
 with running(snakemake) as job, seeded(job.recipe["seed"], job.device):

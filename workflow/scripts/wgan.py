@@ -1,5 +1,7 @@
 """Pretrain the paper's WGAN-GP at one resolution."""
 
+from bugfool.workflow.job import running
+
 from pathlib import Path
 
 import torch
@@ -8,7 +10,6 @@ from bugfool.core.device import seeded
 from bugfool.core.pictures import sheet, to_bytes, write_picture
 from bugfool.core.tables import write_table
 from bugfool.generators.paper_gan import moth_game, save_moth_game
-from bugfool.workflow.job import running
 from bugfool.workflow.stored import read_items
 
 with running(snakemake) as job, seeded(job.recipe["seed"], job.device):

@@ -1,5 +1,11 @@
 """What every script of the workflow runs inside: a clean folder, a device, a checkpoint and a record."""
 
+# ruff: noqa: E402
+import gc
+
+gc.disable()  # until the job starts: collecting is a fifth of the imports, which are most of a short job
+
+import atexit
 import hashlib
 import json
 import os
@@ -46,6 +52,9 @@ class Job:
 
 @contextmanager
 def running(snakemake: Any) -> Iterator[Job]:
+    gc.freeze()
+    gc.enable()
+    atexit.register(gc.unfreeze)  # or extension modules report leaks
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     torch.set_num_threads(snakemake.threads)
     with logging_to(snakemake.log[0]), ExitStack() as claims:

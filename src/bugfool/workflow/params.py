@@ -64,11 +64,12 @@ class Pretraining(Training):
 
 
 class PaperMethod(Settings):
-    """The paper's method in one grid. It is dear, so it may have tasks, sizes and examples of its own."""
+    """The paper's method in one grid. It is dear, so it may have a smaller grid of its own."""
 
     batch: Batch
     chroma_weight: PositiveFloat = 1.0
     tasks: TaskCount | None = None
+    placements: Choice[PlacementName] | None = None
     sizes: Choice[Size] | None = None
     examples: ExampleCount | None = None
 
@@ -101,7 +102,7 @@ class Grid(Settings):
     cell_tasks: dict[Cell, TaskCount] = Field(default_factory=dict)
 
     def own(self, method: str, key: str) -> Any:
-        """`tasks`, `sizes` or `examples`, for this method."""
+        """`tasks`, `placements`, `sizes` or `examples`, for this method."""
         return (method == "paper" and getattr(self.paper, key)) or getattr(self, key)
 
 
@@ -198,7 +199,7 @@ class Params(Settings):
         for method in self.methods or grid.methods:
             count = self.tasks or grid.own(method, "tasks")
             tasks = list(range(count)) if isinstance(count, int) else count
-            for placement in self.placements or grid.placements:
+            for placement in self.placements or grid.own(method, "placements"):
                 for size in self.sizes or grid.own(method, "sizes"):
                     search = "pepg" if (method, placement) == ("paper", "optimised") else placement
                     yield method, search, size, tasks[: grid.cell_tasks.get(f"{placement}-{size}")]
