@@ -128,6 +128,12 @@ def test_a_cell_with_no_success_is_drawn_as_that():
     assert (half["mean"], half.paper) == (0.5, 0.98) and 0.33 < half.low < 0.4 and 0.6 < half.high < 0.67
 
 
+def test_a_new_method_gets_bars_and_the_papers_mark_stays_by_its_own():
+    table = pd.concat([attacks(25), attacks(5, method="query", placement="optimised")])
+    _, behind = bar_figure(table.assign(variant=table.method), {"solved": ""}, {("pepg", 128): 0.98})
+    assert behind["mean"].tolist() == [0.5, 0.1] and behind.paper.notna().tolist() == [True, False]
+
+
 def test_cells_are_compared_on_the_tasks_that_they_share():
     runs = pd.concat([attacks(5, 10), attacks(1, 2, placement="random"), attacks(1, 4, experiment="light")])
     shared = on_shared_tasks(runs.reset_index(drop=True))

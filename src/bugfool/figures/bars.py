@@ -58,11 +58,8 @@ def _bars(axes: Axes, runs: pd.DataFrame, measure: str, stated: Stated) -> list[
             axes.bar(x, mean, 0.9 * width, color=series_colour(method, placement))
             axes.vlines(x, low, high, color="0.2", linewidth=1)
             # The paper's number stands by its own method, or by `fast` where that ran alone.
-            value = (
-                stated.get((placement.replace("optimised", "pepg"), size))
-                if method == runs.method.max()
-                else None
-            )
+            is_marked = method == ("paper" if (runs.method == "paper").any() else "fast")
+            value = stated.get((placement.replace("optimised", "pepg"), size)) if is_marked else None
             if value is not None:
                 axes.plot(x, value, **PAPER_MARK)
             _count(axes, x, np.nanmax([0, high, value or 0]), len(cell), len(where(group, size=size)))

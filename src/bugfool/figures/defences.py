@@ -7,6 +7,7 @@ from bugfool.figures.results import Results, required
 from bugfool.figures.theme import ACCURACY_COLOURS, PAPER_MARK, Drawn, panels
 
 _NAMES = {"jpeg": "JPEG", "lgs": "Local Gradients\nSmoothing", "patchcleanser": "PatchCleanser"}
+_KINDS = {"clean": "clean", "untouched": "under unoptimised moths", "attacked": "robust"}
 _BAR = 0.27
 
 
@@ -15,7 +16,9 @@ def defences(results: Results) -> Drawn:
     figure, [[axes]] = panels(1, 1, 7, 3.4)
     places = np.arange(len(table))
     for offset, kind in zip((-_BAR, 0, _BAR), ACCURACY_COLOURS, strict=True):
-        axes.bar(places + offset, table[f"{kind}_accuracy"], _BAR, color=ACCURACY_COLOURS[kind], label=kind)
+        axes.bar(
+            places + offset, table[f"{kind}_accuracy"], _BAR, color=ACCURACY_COLOURS[kind], label=_KINDS[kind]
+        )
         axes.vlines(places + offset, table[f"{kind}_low"], table[f"{kind}_high"], color="0.2", linewidth=1)
     axes.plot(places + _BAR, table.certified_accuracy, label="certified", **PAPER_MARK)
     shares = table[["natural_share", "survival"]].map("{:.0%}".format, na_action="ignore").fillna("-")

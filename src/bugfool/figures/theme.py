@@ -1,5 +1,6 @@
 """One look for every figure."""
 
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -62,7 +63,10 @@ def panels(rows: int, columns: int, width: float, height: float, **options: Any)
 
 
 def series_colour(method: str, placement: str) -> Any:
-    return COLOURS[_SERIES.index((method, placement))]
+    """Series of other methods share the remaining colours."""
+    known, key = len(_SERIES), (method, placement)
+    other = zlib.crc32(method.encode()) + (placement == "random")
+    return COLOURS[_SERIES.index(key) if key in _SERIES else known + other % (len(COLOURS) - known)]
 
 
 def show(axes: Axes, picture: Tensor, title: str = "") -> None:
