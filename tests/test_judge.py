@@ -71,22 +71,26 @@ def leaves(count, variety=0.05):
     return to_bytes(torch.cat([colour, ((right / width) ** 2 + (down / 0.95) ** 2 < 1).float()], dim=1))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("size", [16, 32, 40, 48, 64, 96, 128, 160])
 def test_real_moths_pass_at_every_size(real, size):
     assert len(real) >= 30 and bugfool.natural_share(resized(real, size)) >= 0.85
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("size", [32, 64, 96, 128])
 def test_decoys_fail_at_every_size(real, size):
     shares = {name: bugfool.natural_share(spoil(resized(real, size))) for name, spoil in DECOYS.items()}
     assert all(passed <= (0.2 if "speckle" in name else 0.05) for name, passed in shares.items()), shares
 
 
+@pytest.mark.slow
 def test_a_large_patch_hides_no_speckle_and_a_middling_one_no_blur(real):
     assert bugfool.natural_share(DECOYS["grey speckle"](resized(real, 256))) <= 0.1
     assert bugfool.natural_share(resized(resized(real, 24), 96)) <= 0.1
 
 
+@pytest.mark.slow
 def test_real_moths_cut_out_by_other_code_pass(mirror):
     if not (mirror / "eu_moths/cutouts.zip").exists():
         pytest.skip("this mirror has no cut-outs")
