@@ -16,17 +16,15 @@ ROOT = Path(__file__).parents[2]
 BIN = Path(sys.executable).parent
 SNAKEMAKE = ("snakemake", "--cores", "all")
 
-TINY = {
+TINY = {  # its patch covers the whole picture, which is the easiest task
     "experiments": ["light"],
     "methods": ["fast"],
     "placements": ["random"],
-    "sizes": [160],
+    "sizes": [299],
     "checkpoint_seconds": 0.5,
     "scales.demo.pretraining": {"from_shipped": True, "steps": 8, "batch": 2, "kid_samples": 16},
     "scales.demo.light.tasks": 2,
     "scales.demo.light.survival": None,
-    "scales.demo.light.sizes": None,
-    "scales.demo.light.cell_tasks": {},
     "scales.demo.light.examples": 2,
     "scales.demo.light.relocated_examples": 1,
     "scales.demo.light.passes.fast": 200,

@@ -48,11 +48,28 @@ def test_the_report_is_self_contained_and_claims_nothing(demo, page):
     page.wait_for_function("[...document.querySelectorAll('audio')].every(audio => audio.duration === 1)")
     assert (
         page.locator("audio").count() >= 4
-        and page.locator("[data-text$=reproduced], [data-text$='reduced scale']").count() == 0
+        and page.locator(
+            "[data-text$=reproduced], [data-text$=replicated], [data-text$='reduced scale']"
+        ).count()
+        == 0
     )
     assert "listening test was not run" in page.inner_text("body") and "stand-in data" in page.inner_text(
         ".note"
     )
+
+
+def test_the_report_opens_with_its_answer_and_keeps_each_verdict_in_view(demo, page):
+    page.set_viewport_size({"width": 375, "height": 667})
+    page.goto((demo.path / "results/demo/report.html").as_uri())
+    assert "none of the paper's" in page.inner_text("#answer")
+    assert sum(page.locator("#answer").bounding_box()[key] for key in ("y", "height")) < 667
+    for claim in page.locator(".claim").all():
+        assert page.locator(f"{claim.locator('a').get_attribute('href')} img").count() == 1
+        assert claim.locator(".verdict").count() == (1 if "MNIST" in claim.inner_text() else 2)
+    for media, width in (("screen", 375), ("print", 700)):
+        page.emulate_media(media=media)
+        page.set_viewport_size({"width": width, "height": 667})
+        assert page.evaluate("document.documentElement.scrollWidth") <= width
 
 
 def test_an_audits_report_is_self_contained_and_fits_a_phone(demo, page):
@@ -80,7 +97,7 @@ def test_the_listening_page_saves_answers_that_the_summary_reads(demo, page):
     download.value.save_as(answers := demo.path / "answers/demo" / download.value.suggested_filename)
     assert "'=a" in answers.read_text("utf-8")
 
-    assert demo.planned().keys() == {"listening_summary", "tables", "figures"}
+    assert demo.planned().keys() == {"listening_summary", "tables", "page"}
     demo.run(*SNAKEMAKE, "--until", "listening_summary")
     summary = pd.read_csv(demo.path / "results/demo/analysis/listening/table.csv").set_index("kind")
     assert summary.heard_original.sum() == len(clips)

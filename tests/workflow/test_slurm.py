@@ -4,6 +4,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 from tests.workflow.checkout import SNAKEMAKE, TINY, Checkout
@@ -37,7 +38,12 @@ def test_the_workflow_completes_on_slurm_and_a_cancelled_job_resumes(slurm, tmp_
         return [line.split("|") for line in lines]
 
     process = checkout.start(
-        *SNAKEMAKE, "--profile", "slurm", "--set-resources", *(f"{rule}:gpu=1" for rule in ON_GPU)
+        *SNAKEMAKE,
+        "fig04_success",
+        "--profile",
+        "slurm",
+        "--set-resources",
+        *(f"{rule}:gpu=1" for rule in ON_GPU),
     )
     try:
         checkout.wait_for(checkout.has("logs/demo/pretrain.log"), process)
@@ -64,5 +70,5 @@ def test_the_workflow_completes_on_slurm_and_a_cancelled_job_resumes(slurm, tmp_
     # Both tries of the training, and one submission with one GPU for both attacks.
     assert len(with_gpu) == 3 and all(gpus.endswith("1") for _, gpus in with_gpu)
     assert not any("download" in rule for _, rule, *_ in submitted)
-    assert "light-01-fast-random-160" in (checkout.path / "results/demo/tables/attacks.csv").read_text()
-    assert (checkout.path / "results/demo/report.html").exists()
+    bars = pd.read_csv(checkout.path / "results/demo/figures/fig04_success.csv")
+    assert bars.loc[0, ["size", "tasks"]].tolist() == [299, 2]

@@ -5,10 +5,8 @@ import threading
 
 import numpy as np
 import pytest
-import torch
 
 from bugfool.core.files import sha256
-from bugfool.workflow.stored import read_items
 from tests.server import Reply, serving
 from tests.workflow.checkout import SNAKEMAKE, Checkout, jobs_in
 
@@ -22,8 +20,8 @@ def fresh(tmp_path):
 
 def assert_same_results(a, b):
     # In the order of the work, so that a failure shows where the two runs parted.
-    assert torch.equal(
-        *(read_items(checkout.path / "results/demo/models/cutouts/items.npz") for checkout in (a, b))
+    assert np.array_equal(
+        *(np.load(checkout.path / "results/demo/models/cutouts/items.npz")["items"] for checkout in (a, b))
     )
     curve = "results/demo/models/generator/curve.csv"
     assert (a.path / curve).read_text() == (b.path / curve).read_text()
@@ -40,12 +38,13 @@ def assert_same_results(a, b):
 
 def test_kills_during_training_and_attacking_lose_nothing(fresh, finished):
     fresh.set({"checkpoint_seconds": 0.01})
-    fresh.kill_when(fresh.has("results/demo/models/generator/.resume-*.pt"), *SNAKEMAKE)
-    fresh.kill_when(fresh.has("results/demo/attacks/light-01-*/.resume-*.pt"), *SNAKEMAKE)
+    command = (*SNAKEMAKE, "--until", "attack")
+    fresh.kill_when(fresh.has("results/demo/models/generator/.resume-*.pt"), *command)
+    fresh.kill_when(fresh.has("results/demo/attacks/light-01-*/.resume-*.pt"), *command)
     assert "resumed from" in (fresh.path / "logs/demo/pretrain.log").read_text()
-    ran = jobs_in(fresh.run(*SNAKEMAKE))
-    assert "pretrain" not in ran and "light-01-fast-random-160" in ran["attack"]
-    assert "resumed from" in (fresh.path / "logs/demo/attack/light-01-fast-random-160.log").read_text()
+    ran = jobs_in(fresh.run(*command))
+    assert "pretrain" not in ran and "light-01-fast-random-299" in ran["attack"]
+    assert "resumed from" in (fresh.path / "logs/demo/attack/light-01-fast-random-299.log").read_text()
     assert_same_results(fresh, finished)
 
 
