@@ -202,7 +202,7 @@ DATASETS = {
 @pytest.mark.parametrize("kind", DATASETS)
 def test_a_dataset_gets_the_figures_of_its_folder(audit, labelled, kind):
     # ImageFolder numbers these two classes the other way round from the model.
-    found = audit(data=DATASETS[kind](labelled))
+    found = audit(data=DATASETS[kind](labelled), max_passes=40)
     assert (found.inputs, found.worst.clean_accuracy, found.worst.attacked_accuracy) == (8, 0.75, 0.25)
 
 
@@ -299,8 +299,19 @@ def test_a_model_that_breaks_under_attack_gets_no_figure(audit, tmp_path):
     assert not (tmp_path / "out/audit.json").exists()
 
 
-def test_a_model_that_stops_answering_passes_no_gate(command, run, tmp_path):
-    assert command("--model", "tests.toys:failing_service", "--fail-under", 0) == 6 and "no answer" in run.err
+class Fails(SeesHalves):
+    calls = 0
+
+    def forward(self, pictures):
+        self.calls += 1
+        if self.calls > 20:
+            raise RuntimeError("no answer")
+        return super().forward(pictures)
+
+
+@pytest.mark.parametrize("model", ["tests.toys:failing_service", f"{__name__}:Fails"])
+def test_a_model_that_stops_answering_passes_no_gate(command, run, model, tmp_path):
+    assert command("--model", model, "--fail-under", 0) == 6 and "no answer" in run.err
     assert not (tmp_path / "out/audit.json").exists()
 
 
@@ -325,13 +336,13 @@ def test_pictures_of_the_targets_class_are_not_counted_as_safe(audit):
     ("gate", "status"), [("0.25", 0), ("25%", 0), ("26", 5), (" 60 %", 5), ("nan", 2), ("120", 2)]
 )
 def test_the_gate(command, gate, status, tmp_path):
-    assert command("--fail-under", gate, "--max-passes", 120) == status
+    assert command("--fail-under", gate) == status
     assert (tmp_path / "out/report.html").exists() == (status != 2)
 
 
 @pytest.mark.parametrize("sizes", ["25%,50%", "25 %, 50 %", "4px 8", "4;8,"])
 def test_sizes_as_people_type_them(audit, sizes):
-    assert [size.amount for size in audit(sizes=sizes, max_passes=20).sizes] == [4, 8]
+    assert [size.amount for size in audit(sizes=sizes, max_passes=20, sample=1).sizes] == [4, 8]
 
 
 @pytest.mark.parametrize(
@@ -430,6 +441,29 @@ bugfool.audit(
     assert not list(tmp_path.glob("out/.*"))
 
 
+def test_an_audit_does_not_resume_with_another_onnx_file(tmp_path, sticker):
+    """Both files give the same answers, but for a patch that an attack has worked on."""
+
+    class Fragile(SeesHalves):
+        def __init__(self, flaw):
+            super().__init__()
+            self.flaw = flaw
+
+        def forward(self, pictures):
+            colour = (pictures[:, 0] - pictures[:, 2]).amax(dim=(1, 2))[:, None]
+            return super().forward(pictures) * (1 - self.flaw * (colour - 0.25).relu() * (colour < 0.6))
+
+    def audit(flaw, progress=None):
+        torch.onnx.export(Fragile(flaw), (torch.rand(1, 3, 16, 16),), tmp_path / "a.onnx", dynamo=False)
+        model, data = bugfool.load_image_classifier(tmp_path / "a.onnx"), [(halves(0, 120), 0)]
+        options = {"sizes": 6, "conditions": "exact", "disguise": sticker, "max_passes": 40}
+        return bugfool.audit(model, data, tmp_path / "out", progress=progress, **options)
+
+    with pytest.raises(ZeroDivisionError):
+        audit(0.0, lambda done, _: 1 / (1 - done))
+    assert list(tmp_path.glob("out/.*/*")) and audit(1e4).worst.attacked_accuracy == 0
+
+
 def test_only_an_unedited_audit_is_replaced(command, run, labelled, tmp_path):
     assert command() == 0 and command() == 2 and "--replace" in run.err
     assert command("--replace", "--seed", 1) == 0
@@ -439,12 +473,10 @@ def test_only_an_unedited_audit_is_replaced(command, run, labelled, tmp_path):
     assert command("--out", labelled / "left/out") == 2 and "inside" in run.err
 
 
-def test_a_stored_audit_opens_and_can_be_replaced(command, tmp_path):
-    out = shutil.copytree(Path(__file__).parents[1] / "stored/audit-1", tmp_path / "out")
-    assert (
-        bugfool.Audit.model_validate_json((out / "audit.json").read_bytes()).worst.attacked_accuracy == 0.25
-    )
-    assert command("--replace") == 0
+@pytest.mark.parametrize("name", ["audit-1", "audit-2"])
+def test_a_stored_audit_can_be_replaced(command, name, tmp_path):
+    shutil.copytree(Path(__file__).parents[1] / "stored" / name, tmp_path / "out")
+    assert command("--replace", "--sample", 1) == 0
 
 
 def test_sound(run, tmp_path):

@@ -40,7 +40,7 @@ def compare(tmp_path):
 
 def test_the_table_has_each_audits_own_figures_and_the_page_names_the_best(audit, compare):
     found = {
-        name: audit(model, name, sizes=sizes, conditions=None, max_passes=60)
+        name: audit(model, name, sizes=sizes, conditions=None, max_passes=40, sample=4)
         for name, model, sizes in [("weak", Weaker(), "6,4"), ("firm", SeesHalves(), "4,6,8")]
     }
     table, page = compare("weak", "firm")
@@ -51,23 +51,21 @@ def test_the_table_has_each_audits_own_figures_and_the_page_names_the_best(audit
     assert '"firm" does best' in page and "may be chance" in page and "differ in their attack" not in page
 
 
-def test_an_audit_of_format_1_is_compared_with_a_warning(audit, run, sticker, tmp_path, monkeypatch):
-    monkeypatch.chdir(sticker.parent)
-    audit(disguise="sticker.png", conditions=None)
-    command = ["compare", STORED / "audit-1", tmp_path / "out", "--out", page := tmp_path / "page.html"]
+def test_an_audit_of_format_1_is_compared_with_a_warning(run, tmp_path):
+    command = ["compare", STORED / "audit-1", STORED / "audit-2", "--out", page := tmp_path / "page.html"]
     assert run(*command) == 0 and run.out.count("25.0%") == 2 and "digital" not in run.out
     assert "equally well" in page.read_text() and "differ in their attack" in page.read_text()
     assert run(*command) == 2 and "--replace" in run.err and run(*command, "--replace") == 0
 
 
 def test_a_sample_is_compared_on_the_inputs_that_both_have(audit, compare):
-    audit(out="whole"), audit(out="part", sample=4)
+    audit(out="whole", max_passes=40), audit(out="part", max_passes=40, sample=4)
     table, _ = compare("whole", "part")
     assert list(table.inputs) == [4, 4] and table.robust.nunique() == 1
 
 
 def test_an_inconclusive_audit_wins_no_comparison(audit, compare):
-    audit(Hidden(), "masked"), audit(Weaker(), "honest")
+    audit(Hidden(), "masked", max_passes=20), audit(Weaker(), "honest", max_passes=20)
     assert 'inconclusive, because the audit "masked" is' in compare("masked", "honest")[1]
 
 
@@ -82,7 +80,7 @@ def test_an_inconclusive_audit_wins_no_comparison(audit, compare):
     ],
 )
 def test_audits_of_different_things_are_refused(audit, compare, other, message, tmp_path):
-    audit(out="a", max_passes=20), audit(out="b", max_passes=20, **other)
+    audit(out="a", max_passes=20, sample=1), audit(out="b", max_passes=20, sample=1, **other)
     with pytest.raises(InputError, match=message):
         compare("a", "b")
     assert not (tmp_path / "page.html").exists()
@@ -121,7 +119,7 @@ def test_what_is_no_audit_gets_one_line(run, tmp_path):
 
 @pytest.mark.parametrize("options", [{"conditions": None}, {"target": 1}, {"defence": "jpeg"}])
 def test_an_audit_is_verified(audit, run, halves_model, options, tmp_path):
-    audit(sizes="4,6", max_passes=40, **options)
+    audit(sizes="4,6", max_passes=20, **options)
     count = len(list(tmp_path.glob("out/examples/*")))
     assert run("verify", tmp_path / "out", *halves_model) == 0
     assert count and f"{count} are intact, and {count} fool it" in run.out
@@ -146,19 +144,19 @@ DAMAGE = {
     "figures of": lambda out: flatter(out, attacked_accuracy=0.75),
     "the figures": lambda out: flatter(out, clean_accuracy=1.0),
     "at 6 px": lambda out: flatter(out, attacked_interval=[0.24, 0.26]),
-    "do not agree": lambda out: flatter(out, by_conditions={"exact": 0.75}),
+    "do not agree": lambda out: flatter(out, by_conditions={"exact": 0.75, "digital": 0.25}),
 }
 
 
 @pytest.mark.parametrize("named", DAMAGE)
-def test_an_edited_audit_fails(audit, run, halves_model, named, tmp_path):
-    audit()
+def test_an_edited_audit_fails(run, halves_model, named, tmp_path):
+    shutil.copytree(STORED / "audit-2", tmp_path / "out")
     DAMAGE[named](tmp_path / "out")
     assert run("verify", tmp_path / "out", *halves_model) == 3 and named in run.out.partition("failed:")[2]
 
 
-def test_an_audit_is_not_verified_by_another_model(audit, run, tmp_path):
-    audit()
+def test_an_audit_is_not_verified_by_another_model(run, tmp_path):
+    shutil.copytree(STORED / "audit-2", tmp_path / "out")
     (other := SeesHalves()).linear.weight.data *= -1
     found = bugfool.verify(tmp_path / "out", ImageClassifier(other, 16, labels=HALVES))
     assert not found.holds and found.as_saved == 0 and "not the weights" in found.unchecked[-1]

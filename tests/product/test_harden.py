@@ -46,11 +46,11 @@ def few_moths():
     moths = Generated(load_generator(SHIPPED_GENERATOR, torch.device("cpu")))
     with torch.random.fork_rng(), pytest.MonkeyPatch.context() as patch:
         torch.manual_seed(0)
-        drawn = moths.draw(8, 16)
+        drawn = moths.draw(32, 16)
         patch.setattr(
             Generated,
             "draw",
-            lambda _, n, size: interpolate(drawn[torch.randint(8, (n,))], size, mode="area"),
+            lambda _, n, size: interpolate(drawn[torch.randint(32, (n,))], size, mode="area"),
         )
         yield
 

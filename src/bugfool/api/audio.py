@@ -38,15 +38,10 @@ def attack_audio(
     device_type = wrapped(classifier, SoundClassifier).device.type
     if method not in (None, *SOUND_ATTACKS):
         raise InputError(f"the method for sound must be {' or '.join(SOUND_ATTACKS)}, not {method!r}")
-    stated = {
-        "snr": snr,
-        "examples": examples,
-        "conditions": conditions,
-        "seed": seed,
-        "max_passes": max_passes,
-    }
+    stated = {"snr": snr, "examples": examples, "conditions": conditions, "seed": seed}
     settings = {
-        name: kind.configured(device_type, method=name, **stated) for name, kind in SOUND_ATTACKS.items()
+        name: kind.configured(device_type, method=name, max_passes=max_passes, **stated)
+        for name, kind in SOUND_ATTACKS.items()
     }
     goal, truth = class_of(target, classifier), class_of(label, classifier)
     samples, birds = as_clip(clip, classifier), SoundDisguise(disguise, classifier)

@@ -7,6 +7,7 @@ from typing import Unpack
 import torch
 from torch import Tensor
 
+from bugfool.analysis.neighbours import share
 from bugfool.api.disguises import left_out
 from bugfool.api.images import Attacker, ImageOptions
 from bugfool.api.inputs import PathLike, Target
@@ -117,12 +118,7 @@ def _score(attacker: Attacker, task: Task, result: Result) -> dict[str, float]:
 
     def success(chosen: Tensor) -> float:
         shown = chosen[torch.arange(len(input_ids)) % len(chosen)]
-        return (
-            task.criterion.is_adversarial(task.logits_as_saved(input_ids, shown, places), input_ids)
-            .double()
-            .mean()
-            .item()
-        )
+        return share(task.criterion.is_adversarial(task.logits_as_saved(input_ids, shown, places), input_ids))
 
     return {
         "pictures": len(overlay.clean),

@@ -56,9 +56,9 @@ def run_audit(
     if progress:
         progress(0, wanted)
     # Pieces start small, so that a figure shows early.
-    while not out_of_time and (
-        inputs := dict(islice(readable, min(max(1, len(truths)), most, wanted - len(truths))))
-    ):
+    while not out_of_time:
+        if not (inputs := dict(islice(readable, min(max(1, len(truths)), most, wanted - len(truths))))):
+            break
         rows = [row for group in groups for row in journal.examine(group, inputs)]
         standing += sum(row["outcome"] in SAFE for row in rows[-len(inputs) :])
         truths += [source.truth for source in inputs]

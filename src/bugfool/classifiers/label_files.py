@@ -115,10 +115,8 @@ def _table_readings(columns: list[tuple[str, ...]], header: list[str], where: st
             f"{where}: more than one column could hold the names; head one 'name', or {_WAY_OUT}"
         )
     filled = [n for n, cells in enumerate(columns) if all(cells)]
-    pairs = permutations(filled, 2)
-    return [list(zip(columns[i], columns[n], strict=True)) for i, n in pairs if n in (names or filled)] or [
-        []
-    ]
+    pairs = [(index, name) for index, name in permutations(filled, 2) if name in (names or filled)]
+    return [list(zip(columns[index], columns[name], strict=True)) for index, name in pairs] or [[]]
 
 
 def _indices_beside_names(lines: list[str]) -> list[_Numbered]:

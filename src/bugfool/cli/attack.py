@@ -80,17 +80,11 @@ def attack(
         classifier = api.load_image_classifier(model, device=device, **stated)
         with progress_bar(examples) as progress:
             settings: dict[str, Any] = {
-                **{
-                    "label": label,
-                    "size": size,
-                    "placement": placement,
-                    "method": method,
-                    "defence": defence,
-                },
+                **{"label": label, "size": size, "placement": placement, "method": method},
                 **{"examples": examples, "conditions": conditions, "disguise": disguise, "mask": mask},
                 **{"train_on": train_on, "judge": judge, "seed": seed, "max_passes": max_passes},
                 "guide": guide and api.load_image_classifier(guide, device=device),
-                "progress": progress,
+                **{"defence": defence, "progress": progress},
             }
             if smallest:
                 results = api.smallest_patch(classifier, image, target, **settings)
@@ -100,9 +94,8 @@ def attack(
                 outcomes = api.attack_folder(classifier, image, target, **settings)
                 rows = save_each(((p.relative_to(image).as_posix(), o) for p, o in outcomes), output)
                 raise Exit(_folder_status(rows))
-            result = (api.attack_universal if universal else api.attack_image)(
-                classifier, image, target, **settings
-            )
+            attacking = api.attack_universal if universal else api.attack_image
+            result = attacking(classifier, image, target, **settings)
         raise Exit(save_one(result, output))
 
 
@@ -115,8 +108,5 @@ def _smallest_status(rows: list[dict]) -> int:
 
 def _folder_status(rows: list[dict]) -> int:
     statuses = {"unsolved" if row["status"] in ("unreadable", "failed") else row["status"] for row in rows}
-    return next(
-        EXIT_STATUS[s]
-        for s in ("interrupted", "stopped", "unsolved", "solved", "already_target")
-        if s in statuses
-    )
+    worst_first = ("interrupted", "stopped", "unsolved", "solved", "already_target")
+    return EXIT_STATUS[min(statuses - {"skipped"}, key=worst_first.index)]

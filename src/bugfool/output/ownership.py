@@ -66,9 +66,8 @@ def _unlisted(folder: Path, files: set[str], entries: list[Path]) -> Iterator[Pa
     folders = {parent.as_posix() for name in files for parent in PurePosixPath(name).parents}
     for entry in entries:
         for path in (entry, *(() if entry.is_symlink() else sorted(entry.rglob("*")))):
-            if path.is_symlink() or path.relative_to(folder).as_posix() not in (
-                folders if path.is_dir() else files
-            ):
+            listed = folders if path.is_dir() else files
+            if path.is_symlink() or path.relative_to(folder).as_posix() not in listed:
                 yield path
 
 
