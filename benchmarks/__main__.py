@@ -6,7 +6,7 @@ from typing import Annotated
 import pandas as pd
 import typer
 
-from benchmarks import audits, digits, interfaces, iterations, queries, variants
+from benchmarks import audits, digits, first_example, interfaces, iterations, queries, variants
 from benchmarks.contenders import Setup
 from benchmarks.contest import contest
 from bugfool.core.device import choose_device
@@ -19,7 +19,7 @@ SUITES = [
     "attacks",
     "iterations",
     "ingredients",
-    "art-rates",
+    "art",
     "queries",
     "query-signs",
     "query-time",
@@ -34,34 +34,32 @@ def main(
         list[str] | None, typer.Argument(help=f"Any of {', '.join(SUITES)}. Default: all.")
     ] = None,
     model: str = DEFAULT_MODEL,
-    task: Annotated[list[int] | None, typer.Option(help="NIPS-17 tasks, from 1. Default: 26 to 28.")] = None,
+    task: Annotated[list[int] | None, typer.Option(help="NIPS-17 tasks, from 1. Default: 26 to 35.")] = None,
     size: int = 128,
     examples: int = 100,
     placement: str = "optimised",
     conditions: str = "exact",
     contender: Annotated[
         list[str] | None,
-        typer.Option(
-            help="fast, paper, ART; for queries: query, guided, label, Patch-RS; for audits: folder, ART."
-        ),
+        typer.Option(help="fast, paper; for queries: query, guided, label, Patch-RS."),
     ] = None,
     seconds: Annotated[float, typer.Option(help="A run is cut short after this long.")] = 600,
     budget: Annotated[int, typer.Option(help="For queries.")] = 500,
-    pictures: Annotated[int, typer.Option(help="For audits.")] = 200,
+    pictures: Annotated[int, typer.Option(help="For audits.")] = 50,
     targeted: Annotated[bool, typer.Option(help="For queries.")] = False,
 ) -> None:
-    setup = Setup(model, task or [26, 27, 28], size, examples, placement, conditions, seconds)
+    setup = Setup(model, task or list(range(26, 36)), size, examples, placement, conditions, seconds)
     tables = {
-        "attacks": lambda: contest(setup, contender or ["fast", "paper", "ART"], OUT),
+        "attacks": lambda: contest(setup, contender or ["fast", "paper"], OUT),
         "iterations": lambda: iterations.iteration_times(setup),
         "ingredients": lambda: variants.ingredients(setup),
-        "art-rates": lambda: variants.art_rates(setup),
+        "art": lambda: first_example.against_art(setup),
         "queries": lambda: queries.against_patch_rs(
             setup, contender or ["query", "guided", "Patch-RS"], budget, targeted=targeted
         ),
         "query-signs": lambda: queries.stop_signs(setup, budget),
         "query-time": lambda: queries.own_time(setup),
-        "audits": lambda: audits.against_others(setup, pictures, contender or ["folder", "ART"]),
+        "audits": lambda: audits.default_audit(model, pictures),
         "digits": digits.carlini_wagner_against_foolbox,
         "interfaces": interfaces.time_interfaces,
     }

@@ -1,23 +1,26 @@
-"""An audit, against a folder run with one example each and against ART's patch on each picture."""
+"""A default audit: its cost, and what a plain masked PGD makes of the pictures that it left right."""
 
-import math
+import resource
 import tempfile
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from unittest import mock
 
 import pandas as pd
 import torch
 from PIL import Image, ImageOps
 
 import bugfool
-from benchmarks.contenders import ART_RATE, Setup
-from benchmarks.interfaces import command
-from bugfool.api.auditing import Auditor
-from bugfool.attack.criterion import Criterion
+from benchmarks.masked_pgd import fools
+from bugfool.api.labelled import labelled_sources
+from bugfool.classifiers.base import Classifier
 from bugfool.classifiers.loading import cached
+from bugfool.core.device import seeded
 from bugfool.datasets import nips17
-
-_ART_PASSES = 400
+from bugfool.generators.disguises import Generated, Square
+from bugfool.generators.rgba_gan import SHIPPED_GENERATOR, load_generator
 
 
 def labelled_folder(folder: Path, count: int) -> Path:
@@ -33,44 +36,56 @@ def labelled_folder(folder: Path, count: int) -> Path:
     return folder
 
 
-def against_others(setup: Setup, count: int, contenders: list[str]) -> pd.DataFrame:
-    """Whole commands, but ART as a library call. None is judged."""
+def default_audit(model: str, count: int) -> pd.DataFrame:
+    """One row for each size. Seconds are the processor's, after the model is loaded."""
+    classifier = bugfool.load_image_classifier(model)
     with tempfile.TemporaryDirectory() as name:
-        folder, out = labelled_folder(Path(name, "pictures"), count), Path(name)
-        common = ["--model", setup.model, "--conditions", setup.conditions, "--no-judge"]
-        rows = {
-            "audit": command("bugfool", "audit", folder, *common, "--sizes", setup.size, "--out", out / "a")
+        folder, out = labelled_folder(Path(name, "pictures"), count), Path(name, "audit")
+        began, passes = time.process_time(), classifier.passes
+        with _timing_the_model(classifier) as in_model:
+            audit = bugfool.audit(classifier, folder, out)
+        seconds = time.process_time() - began
+        costs = {
+            "pictures": count,
+            "seconds": seconds,
+            "passes": classifier.passes - passes,
+            "share_outside_model": 1 - sum(in_model) / seconds,
+            "peak_mib": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024,
         }
-        audit = bugfool.Audit.model_validate_json((out / "a/audit.json").read_bytes())
-        rows["audit"] |= {"attacking": audit.seconds, "accuracy": audit.worst.attacked_accuracy}
-        if "folder" in contenders:
-            one_each = ["--untargeted", "--examples", 1, "--size", setup.size]
-            rows["folder"] = command("bugfool", "attack", folder, *common, *one_each, "--out", out / "f")
-        if "ART" in contenders:
-            rows["ART"] = _art(setup, folder, audit.worst.attacked_accuracy)
-    return pd.DataFrame(rows).T.reset_index(names="contender").assign(pictures=count)
+        table = pd.read_csv(out / "pictures.csv")
+        rows = [
+            {"size": size.size, **size.by_conditions, "square": size.square_accuracy}
+            | _checked(classifier, folder, table[table["size"] == size.size], int(size.amount))
+            for size in audit.sizes
+        ]
+    return pd.DataFrame(rows).assign(**costs)
 
 
-def _art(setup: Setup, folder: Path, accuracy: float) -> dict[str, float]:
-    """With a disc of a moth's area, and with hindsight the least budget that reaches this accuracy."""
-    from benchmarks.art import run_art
+def _checked(classifier: Classifier, folder: Path, rows: pd.DataFrame, side: int) -> dict[str, str]:
+    sources = {source.name: source for source in labelled_sources(folder, classifier).items}
+    moths, verdicts = Generated(load_generator(SHIPPED_GENERATOR, torch.device("cpu"))), {}
+    for name, disguise, column in (("moth", moths, "outcome"), ("square", Square(), "square_outcome")):
+        left = [sources[file] for file in rows.file[rows[column] == "not fooled"]]
+        with seeded(0):
+            fooled = [fools(classifier, s.read() / 255, s.truth, disguise.draw(1, side)[0]) for s in left]
+        verdicts[f"{name}_fooled_by_pgd"] = f"{sum(fooled)} of {len(fooled)}"
+    return verdicts
 
-    auditor = Auditor(bugfool.load_image_classifier(setup.model), {"sizes": setup.size, "judge": False})
-    area = float(auditor.disguise.source.draw(16, setup.size)[:, 3].sum()) / 16
-    sources, runs, began = auditor.sources(auditor.listed(folder)), [], time.perf_counter()
-    scenes = torch.stack([source.read() for source in sources])
-    answers, reading = auditor.classifier.classify(scenes / 255).argmax(dim=1), time.perf_counter() - began
 
-    def enough(hits: list[bool], _: float) -> bool:
-        return any(hits) or len(hits) >= _ART_PASSES
+@contextmanager
+def _timing_the_model(classifier: Classifier) -> Iterator[list[float]]:
+    """Gives the seconds of each forward and each backward pass, of the model and its tuned copy."""
+    spans, call = list[float](), Classifier.__call__
 
-    for source, scene, answer in zip(sources, scenes, answers, strict=True):
-        if answer == source.truth:
-            goal, diameter = Criterion(answer[None], targeted=False), round(2 * math.sqrt(area / math.pi))
-            runs.append(run_art(auditor.classifier, scene, goal, diameter, enough, ART_RATE, 1)[0])
-    table = pd.DataFrame(runs)
-    for budget in range(1, _ART_PASSES + 1):
-        if (left := ((table.passes > budget) | (table.examples == 0)).sum() / len(sources)) <= accuracy:
-            break
-    seconds = (table.seconds * (budget / table.passes).clip(upper=1)).sum()
-    return {"attacking": reading + seconds, "accuracy": left, "budget": budget}
+    def timed(self: Classifier, inputs: torch.Tensor) -> torch.Tensor:
+        began = time.process_time()
+        logits = call(self, inputs)
+        if self.name == classifier.name:
+            spans.append(time.process_time() - began)
+            if logits.requires_grad:
+                logits.register_hook(lambda _: spans.append(-time.process_time()))
+                inputs.register_hook(lambda _: spans.append(time.process_time()))
+        return logits
+
+    with mock.patch.object(Classifier, "__call__", timed):
+        yield spans

@@ -1,4 +1,4 @@
-"""fast, paper and ART side by side."""
+"""The methods side by side, on many examples."""
 
 import multiprocessing
 import resource
@@ -10,14 +10,14 @@ import pandas as pd
 import seaborn as sns
 import torch
 
-from benchmarks.contenders import Setup, art, ours
+from benchmarks.contenders import Setup, ours
 from benchmarks.second_judge import second_opinion
 from bugfool.core.pictures import sheet, write_picture
 from bugfool.figures.theme import panels, theme
 
 
 def _run_contender(setup: Setup, name: str) -> list[tuple[dict[str, Any], Any]]:
-    runs = [art(setup, n) if name == "ART" else ours(setup, n, method=name) for n in setup.tasks]
+    runs = [ours(setup, n, method=name) for n in setup.tasks]
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
     facts = {"contender": name, "peak_mib": peak}
     return [

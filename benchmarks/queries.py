@@ -43,7 +43,9 @@ def against_patch_rs(setup: Setup, contenders: list[str], budget: int, *, target
             attacker.target, picture = target if targeted else None, attacker.read(path)
             if attacker.task([picture]).clean_logits.argmax() == truths[number - 1]:
                 measures = (
-                    _of_patch_rs(attacker, picture, budget) if name == "Patch-RS" else _of_ours(attacker, picture)
+                    _of_patch_rs(attacker, picture, budget)
+                    if name == "Patch-RS"
+                    else _of_ours(attacker, picture)
                 )
                 rows.append({"contender": name, "solved": measures["queries"] < math.inf, **measures})
     shares = ["natural_share", "survival", "control"]
@@ -63,14 +65,11 @@ def _of_ours(attacker: Attacker, picture: Framed) -> dict[str, Any]:
 
 def _of_patch_rs(attacker: Attacker, picture: Framed, budget: int) -> dict[str, Any]:
     task = attacker.task([picture])
-
-    def margin(attacked: torch.Tensor) -> float:
-        return float(task.criterion.margin(task.classifier.classify(attacked[None]), torch.tensor([0])))
-
     with seeded(0):
         area = attacker.disguise.source.draw(8, task.overlay.size)[:, 3].sum(dim=(1, 2)).mean()
     with seeded(int(picture.pixels.sum())):
-        return {"queries": patch_rs(margin, picture.pixels / 255, round(float(area) ** 0.5), budget)}
+        side, model = round(float(area) ** 0.5), task.classifier.classify
+        return {"queries": patch_rs(model, task.criterion, picture.pixels / 255, side, budget)}
 
 
 def _label_only(model: bugfool.ImageClassifier) -> bugfool.ImageClassifier:

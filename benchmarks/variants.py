@@ -1,11 +1,11 @@
-"""What each ingredient of `fast` gives, and which settings suit ART."""
+"""What each ingredient of `fast` gives."""
 
 from collections.abc import Callable
 from typing import Any
 
 import pandas as pd
 
-from benchmarks.contenders import Run, Setup, art, ours
+from benchmarks.contenders import Run, Setup, ours
 from benchmarks.second_judge import second_opinion
 from bugfool.analysis.summary import pooled
 from bugfool.core.settings import PgdSettings, TextureSettings
@@ -17,17 +17,15 @@ INGREDIENTS: dict[str, dict[str, Any]] = {
     "no shading": {"texture": TextureSettings(shading=0)},
     "draws in random order": {"texture": TextureSettings(reserve=1)},
     "epsilon at its limit": {"runners": PgdSettings(first_epsilon=PgdSettings().max_epsilon)},
-    "no race": {"runners": PgdSettings(count=1)},
+    "no successive halving": {"runners": PgdSettings(count=1)},
     "batch 16": {"batch": 16},
     "random placement": {"placement": "random", "train_on": False},
 }
 
 
-def _over_tasks(setup: Setup, run: Callable[[int], Run], second: bool) -> dict[str, float]:
+def _over_tasks(setup: Setup, run: Callable[[int], Run]) -> dict[str, float]:
     runs = [run(number) for number in setup.tasks]
-    table = pd.DataFrame(
-        [row | {"second_judge": second_opinion(patches) if second else None} for row, patches in runs]
-    )
+    table = pd.DataFrame([row | {"second_judge": second_opinion(patches)} for row, patches in runs])
     shares = {share: pooled(table, share) for share in ("natural_share", "second_judge")}
     return {
         "solved": (table.examples >= setup.examples).sum(),
@@ -41,18 +39,7 @@ def ingredients(setup: Setup) -> pd.DataFrame:
     return pd.DataFrame(
         {
             "variant": name,
-            **_over_tasks(setup, lambda n, changes=changes: ours(setup, n, **changes), second=True),
+            **_over_tasks(setup, lambda n, changes=changes: ours(setup, n, **changes)),
         }
         for name, changes in INGREDIENTS.items()
-    )
-
-
-def art_rates(setup: Setup) -> pd.DataFrame:
-    return pd.DataFrame(
-        {
-            "rate": rate,
-            "batch": batch,
-            **_over_tasks(setup, lambda n, r=rate, b=batch: art(setup, n, r, b), second=False),
-        }
-        for rate, batch in [(0.03, 2), (0.1, 2), (0.3, 2), (0.1, 8)]
     )
