@@ -86,14 +86,13 @@ scales:
     inception:
       model: inception_v3.tv_in1k
       tasks: 50
-      placements: [optimised]
-      sizes: [64, 128]
-      examples: 10
-      passes: {fast: 1500, paper: 16000}
-      paper: {batch: 4, chroma_weight: 4, tasks: 10, sizes: [128], examples: 100}
+      cell_tasks: {optimised-32: 20, optimised-64: 20, random-32: 20, random-64: 20, random-128: 20}
+      examples: 100
+      passes: {fast: 3000, paper: 16000}
+      paper: {batch: 4, chroma_weight: 4, tasks: 10, placements: [optimised], sizes: [128]}
       heatmap_stride: 12
       relocated_examples: 10
-      survival: {tasks: [25, 26, 27], examples: 10, passes: 1500}
+      survival: {tasks: [25, 26, 27, 28, 29, 30, 31, 32, 33, 34], examples: 10, passes: 3000}
     road_signs:
       tasks: 5
       cell_tasks: {optimised-32: 1, optimised-64: 1, random-32: 1, random-64: 1}
