@@ -17,7 +17,10 @@ with running(snakemake) as job:
     generator = [read_json(Path(file)) for file in job.input.generator]
     metrics = {
         "attacks": headlines(tables["cells"]),
-        "classifiers": tables["classifiers"].set_index("classifier").to_dict("index"),
+        "classifiers": {
+            name: row.dropna().to_dict()
+            for name, row in tables["classifiers"].set_index("classifier").iterrows()
+        },
         "generator": generator[0] if generator else {},
     }
     write_json(Path(job.output.metrics), facts | metrics)

@@ -41,7 +41,7 @@ def bar_figure(runs: pd.DataFrame, measures: Mapping[str, str], stated: Stated |
             row[0].set_ylim(0, 1.15 * runs[measure].max())
         else:
             row[0].set(ylim=(0, 1.15), yticks=np.linspace(0, 1, 6))
-    _legend(figure, runs, bool(stated))
+    _legend(figure, runs, any(row["paper"] is not None for row in rows))
     return figure, pd.DataFrame(rows)
 
 

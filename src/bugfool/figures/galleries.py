@@ -92,7 +92,7 @@ def relocated(results: Results) -> Drawn:
         row[0].set_ylabel(f"{variant}, {placement}", fontsize=8)
         measured = rates[rates.run.isin(runs.run)]
         for panel in row:
-            say(panel, "works nowhere else" if len(measured) else "no example")
+            say(panel, "fails at the other\nplaces tried" if len(measured) else "no example")
         if measured.empty:
             continue
         run = measured.run[measured.success.idxmax()]
