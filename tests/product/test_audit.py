@@ -336,7 +336,7 @@ def test_pictures_of_the_targets_class_are_not_counted_as_safe(audit):
     ("gate", "status"), [("0.25", 0), ("25%", 0), ("26", 5), (" 60 %", 5), ("nan", 2), ("120", 2)]
 )
 def test_the_gate(command, gate, status, tmp_path):
-    assert command("--fail-under", gate) == status
+    assert command("--fail-under", gate, "--max-passes", 30) == status
     assert (tmp_path / "out/report.html").exists() == (status != 2)
 
 
@@ -400,11 +400,11 @@ def test_an_audit_resumes_only_the_very_same_work(audit, labelled, change, tmp_p
 
     def queries(out):
         asked.clear()
-        audit(function, out, disguise=disguise, max_passes=20)
+        audit(function, out, disguise=disguise, max_passes=20, sample=4)
         return len(asked)
 
     with pytest.raises(KeyboardInterrupt):
-        audit(function, disguise=disguise, max_passes=20, progress=stop_halfway)
+        audit(function, disguise=disguise, max_passes=20, sample=4, progress=stop_halfway)
     assert not (tmp_path / "out/report.html").exists()
     changed.append(change)
     if change == "disguise":

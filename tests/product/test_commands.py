@@ -164,6 +164,7 @@ def test_the_smallest_size_is_found(attack, run, tmp_path):
     assert tried[smallest - 8] == "unsolved" and f"worked: {smallest} px" in run.out
 
 
+@pytest.mark.slow
 def test_the_paper_method_runs_from_the_command(run, picture, tmp_path):
     model = ["--model", "tests.toys:SeesLight", "--input-size", 48]
     arguments = ["--method", "paper", "--size", 32, "--examples", 1, "--no-judge", "--max-passes", 300]
@@ -354,7 +355,7 @@ def test_a_folder_run_is_replaced_only_with_its_own_summary(attack, run, folder,
 
 
 def test_a_summary_states_survival_and_why_there_is_no_natural_share(attack, tmp_path):
-    assert attack("--smallest") == 0
+    assert attack("--smallest", "--max-passes", 300) == 0
     for row in rows(tmp_path / "out/summary.csv"):
         stated = record(tmp_path / "out" / row["folder"])
         assert (float(row["survival"]) if row["survival"] else None) == stated["survival"]

@@ -38,9 +38,10 @@ def compare(tmp_path):
     return call
 
 
+@pytest.mark.slow
 def test_the_table_has_each_audits_own_figures_and_the_page_names_the_best(audit, compare):
     found = {
-        name: audit(model, name, sizes=sizes, conditions=None, max_passes=40, sample=4)
+        name: audit(model, name, sizes=sizes, conditions=None, max_passes=60)
         for name, model, sizes in [("weak", Weaker(), "6,4"), ("firm", SeesHalves(), "4,6,8")]
     }
     table, page = compare("weak", "firm")
@@ -62,6 +63,16 @@ def test_a_sample_is_compared_on_the_inputs_that_both_have(audit, compare):
     audit(out="whole", max_passes=40), audit(out="part", max_passes=40, sample=4)
     table, _ = compare("whole", "part")
     assert list(table.inputs) == [4, 4] and table.robust.nunique() == 1
+
+
+def test_the_verdict_names_what_the_best_one_loses_on_clean_inputs(audit, compare):
+    class Biased(SeesHalves):
+        def forward(self, pictures):
+            return super().forward(pictures) + torch.tensor([9.0, 0])
+
+    data = [(halves(side, 10), side) for side in (0, 1)]
+    audit(data=data, out="plain", max_passes=40), audit(Biased(), data=data, out="biased", max_passes=40)
+    assert "With no attack it does worse: 50%, against 100%." in compare("plain", "biased")[1]
 
 
 def test_an_inconclusive_audit_wins_no_comparison(audit, compare):

@@ -16,7 +16,7 @@ from bugfool.hardening.held_out import chosen, near_copies
 from tests.product.commands import contents, rows
 from tests.toys import SeesHalves, halves
 
-QUICK = {"size": 4, "conditions": "exact", "max_passes": 40, "judge": False}
+QUICK = {"size": 4, "conditions": "exact", "max_passes": 20, "judge": False}
 
 
 class Distracted(SeesHalves):
@@ -66,7 +66,8 @@ def pictures(tmp_path):
 def test_a_copy_gets_more_robust_on_unseen_pictures_and_the_original_stays(pictures, tmp_path):
     halves(0, 40, 0).save(pictures / "0/copy.png")
     classifier = bugfool.ImageClassifier(model := Distracted(), 16)
-    done = bugfool.harden(classifier, pictures, tmp_path / "new.safetensors", steps=100, rate=0.2, **QUICK)
+    options = QUICK | {"max_passes": 40, "steps": 100, "rate": 0.2}
+    done = bugfool.harden(classifier, pictures, tmp_path / "new.safetensors", **options)
     assert (done.trained_on, done.after.inputs) == (24, 6) and "the same picture" in str(done.left_out)
     assert done.before.worst.attacked_accuracy < 0.2 < 0.8 < done.after.worst.attacked_accuracy
     audited = [

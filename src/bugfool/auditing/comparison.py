@@ -115,6 +115,9 @@ def _verdict(table: pd.DataFrame, audits: dict[str, Audit]) -> str:
     best, other = (table[table.audit == name].set_index("size") for name in (first, second))
     size = (best.robust - other.robust).idxmax()
     sure = "" if best.low[size] > other.high[size] else " With so few inputs, that may be chance."
+    ours, theirs = f"{best.clean[size]:.0%}", f"{other.clean[size]:.0%}"
+    if ours != theirs and best.clean[size] < other.clean[size]:
+        sure += f" With no attack it does worse: {ours}, against {theirs}."
     return (
         f'"{first}" does best under attack: at a size of {size} it gets {best.robust[size]:.0%} right, '
         f'against {other.robust[size]:.0%} for "{second}".{sure}'

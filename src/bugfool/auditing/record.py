@@ -197,7 +197,9 @@ class Audit(BaseModel):
     def threat_in_words(self, size: SizeRecord) -> str:
         if self.kind == "clip":
             return f"Birdsong {size.amount:g} dB below the sound"
-        percent = round(100 * size.amount / self.model["shape"][2])
+        _, height, width = self.model["shape"]
+        as_given = size.size.endswith("%") and width <= height  # it is a share of the shorter side
+        percent = round(float(size.size[:-1]) if as_given else 100 * size.amount / width)
         thing = {"moths": "moth", "square": "square"}.get(self.disguise, "patch")
         return f"A {thing} {_FRACTIONS.get(percent, f'{percent}%')} as wide as the picture"
 

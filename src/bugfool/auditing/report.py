@@ -50,7 +50,8 @@ def _advice(audit: Audit) -> dict[str, str]:
         (audit.inconclusive, "Remove the cause named above, and audit again.", f"{again} --out audit-again"),
         (
             can_harden and audit.white_box,
-            "Train the model against such patches. This also audits it before and after.",
+            "Train the model against such patches. It needs other pictures of every class, and audits the "
+            "model before and after.",
             f"bugfool harden TRAINING_FOLDER --held-out {folder} {model} "
             f"--size {max(audit.sizes, key=lambda size: size.strength).size} --out hardened.pt",
         ),

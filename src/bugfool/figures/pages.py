@@ -12,11 +12,12 @@ from torch import Tensor
 from bugfool.core.files import ASSETS, atomic_file
 from bugfool.core.sound import RATE
 
+_TEMPLATES = Environment(loader=FileSystemLoader(ASSETS), autoescape=True, undefined=StrictUndefined)
+
 
 def write_page(path: Path, template: str, **values: Any) -> None:
-    environment = Environment(loader=FileSystemLoader(ASSETS), autoescape=True, undefined=StrictUndefined)
     with atomic_file(path) as draft:
-        draft.write_text(environment.get_template(template).render(values), encoding="utf-8")
+        draft.write_text(_TEMPLATES.get_template(template).render(values), encoding="utf-8")
 
 
 def embedded(content: bytes, media_type: str) -> str:
