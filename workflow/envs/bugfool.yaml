@@ -1,6 +1,6 @@
 # Only for --software-deployment-method conda. By default, jobs use the Python that runs Snakemake.
 channels: [conda-forge]
 dependencies:
-  - python=3.11
+  - python=3.14
   - pip
   - pip: ["-e ../..[workflow]"]
