@@ -21,13 +21,12 @@ from bugfool.attack.base import Attack, Proposal
 class Bleach(Attack):
     """White squares at random places."""
 
-    white_box = False
-
     def propose(self):
-        ids = torch.randint(2**31, (self.settings.batch,))
-        colours = 1 - 0.02 * torch.rand(len(ids), 3, self.settings.size, self.settings.size)
+        print("bleaching at", self.settings.size)
+        ids = torch.randint(2**31, (self.settings.batch,), device=self.device)
+        colours = 1 - 0.02 * torch.rand(len(ids), 3, *[self.settings.size] * 2, device=self.device)
         patches = torch.cat([colours, torch.ones_like(colours[:, :1])], dim=1)
-        return Proposal(patches, 2 * torch.rand(len(ids), 3) - 1, ids)
+        return Proposal(patches, 2 * torch.rand(len(ids), 3, device=self.device) - 1, ids)
 
     def update(self, proposal, trials, gradients):
         pass
@@ -81,11 +80,11 @@ def test_it_serves_python_the_command_and_an_audit(extended, sticker):
     halves(0, 20).save(folder / "picture.png")
     command = "attack picture.png --model tests.toys:SeesHalves --input-size 16 --target 1 --method bleach"
     options = "--size 8 --examples 2 --conditions exact --disguise square --out command"
-    run("-c", USES, sticker, *command.split(), *options.split())
+    printed = run("-c", USES, sticker, *command.split(), *options.split())
     for name in ("python", "command"):
         record = json.loads((folder / name / "result.json").read_text())
         assert (record["status"], record["settings"]["method"]) == ("solved", "bleach")
-    assert "bleach" in (folder / "audit/audit.json").read_text()
+    assert "bleaching at 4" in printed  # the audit's size
 
 
 def test_the_workflow_plans_it(extended):

@@ -82,14 +82,16 @@ def draw_leaves(folder, count):
 
 def prepare_signs(folder):
     """A model file, its labels, and the folders train and val."""
-    signs, classes = map(torch.from_numpy, drawings.signs("train", 200, 32))
-    network = RoadSignNet(len(gtsrb.LABELS), 4)
-    fit(network, signs, classes, augmented, steps=100, batch=16, rate=3e-3)
+    signs, numbers = map(torch.from_numpy, drawings.signs("train", 200, 32))
+    signs, numbers = (each[(numbers == 1) | (numbers == 8) | (numbers == 14)] for each in (signs, numbers))
+    kinds, classes = numbers.unique(return_inverse=True)  # harden needs pictures of every class
+    labels, network = [gtsrb.LABELS[kind] for kind in kinds], RoadSignNet(len(kinds), 4)
+    fit(network, signs, classes, augmented, steps=200, batch=16, rate=3e-3)
     program = torch.export.export(network, (signs[:2] / 255,), dynamic_shapes=[{0: torch.export.Dim.DYNAMIC}])
     torch.export.save(program, folder / "signs.pt2")
-    (folder / "signs.txt").write_text("\n".join(gtsrb.LABELS))
-    for number in range(26):
-        name = f"{'train' if number < 20 else 'val'}/{gtsrb.LABELS[classes[number]]}/{number}.png"
+    (folder / "signs.txt").write_text("\n".join(labels))
+    for number in range(24):
+        name = f"{'train' if number < 20 else 'val'}/{labels[classes[number]]}/{number}.png"
         write_picture(folder / name, signs[number])
 
 

@@ -78,7 +78,7 @@ def test_an_audits_report_is_self_contained_and_fits_a_phone(demo, page):
     page.set_viewport_size({"width": 375, "height": 667})
     page.goto((demo.path / "results/demo/analysis/audit/patchcleanser/report.html").as_uri())
     assert [url for url in requests if not url.startswith("data:")] == [page.url]
-    assert page.inner_text("#verdict").startswith("At most") and "Certified" in page.inner_text("table")
+    assert "fooled the model" in page.inner_text("#verdict") and "Certified" in page.inner_text("body")
     assert page.evaluate("[...document.images].every(image => image.naturalWidth)")
     assert page.evaluate("document.documentElement.scrollWidth") <= 375
     assert len(pd.read_csv(demo.path / "results/demo/tables/defences.csv")) == 5

@@ -49,10 +49,11 @@ def test_a_result_can_be_asked_for_by_name_and_a_deleted_one_is_made_again(clone
     assert clone.planned(result) == {}
     assert clone.planned(result.replace("299", "96")) == {"attack": {"light-01-fast-random-96"}}
     (clone.path / result).unlink()
-    assert (planned := clone.planned()).keys() == AFTER_ATTACKS
+    after = AFTER_ATTACKS - {"fig06_examples"}  # it shows the other task
+    assert (planned := clone.planned()).keys() == after
     assert planned["attack"] == {"light-01-fast-random-299"}
     assert jobs_in(clone.run(*SNAKEMAKE, result)).keys() == {"attack"}
-    assert clone.planned().keys() == AFTER_ATTACKS - {"attack"}
+    assert clone.planned().keys() == after - {"attack"}
 
 
 def test_forcing_a_rule_reruns_it_and_all_that_follows(finished):

@@ -98,8 +98,9 @@ rule attack:
         runtime=minutes(30, 120),
     params:
         recipe=attack_recipe,
+        script=lambda wildcards: attack_recipe(wildcards)["script"],  # `--report` cannot look into a dict
     script:
-        "../scripts/{params.recipe[script]}.py"
+        "../scripts/{params.script}.py"
 
 
 # Birdsong that fools the speech classifier.

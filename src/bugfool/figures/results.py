@@ -48,6 +48,8 @@ class Results:
         if self.format < 3:  # it called `fast`'s own search pepg
             own = (table.method == "fast") & (table.placement == "pepg") & (table.experiment != "audio")
             table["placement"] = table.placement.mask(own, "optimised")
+        if name == "attacks" and "untouched" not in table:  # format 1
+            table = table.assign(untouched=table.control * table.examples, survival=float("nan"))
         return table.assign(variant=table.get("variant", table.method))
 
     def showing(self, choose: Callable[[pd.DataFrame], pd.DataFrame]) -> Self:
