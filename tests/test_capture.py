@@ -81,6 +81,7 @@ def test_an_iteration_could_be_captured(case, monkeypatch):
     """The same operations each time, state changed in place, and nothing that needs the host."""
     # On a CPU, Adam reads its step count; on CUDA it is built not to.
     monkeypatch.setattr(torch.optim.Adam, "step", lambda self: None)
+    monkeypatch.setattr("bugfool.transforms.camera._CODEC_DEVICE", None)
     driver = Driver(*build(case, CPU))
     [attack] = driver.attacks.values()
     before, traces = [*attack.parameters(), *attack.buffers()], [Operations(), Operations()]

@@ -42,7 +42,9 @@ def test_soft_jpeg_makes_the_errors_of_the_real_codec(quality):
 
 
 @pytest.mark.parametrize("name", ["digital", "physical"])
-def test_training_and_checking_take_the_same_sample_by_different_means(name):
+@pytest.mark.parametrize("codec_device", ["cpu", None])  # without one, as on CUDA
+def test_training_and_checking_take_the_same_sample_by_different_means(name, codec_device, monkeypatch):
+    monkeypatch.setattr("bugfool.transforms.camera._CODEC_DEVICE", codec_device)
     overlay, conditions = Paste(to_tensor(CAT.resize((120, 80)))[None], 32), picture_transformations()[name]
     patch, pose = BROWN[..., :32, :32], torch.tensor([[70.0, 40, 20]])
     floats = (patch / 255).requires_grad_()
@@ -53,6 +55,24 @@ def test_training_and_checking_take_the_same_sample_by_different_means(name):
     exact = overlay.render(FIRST, patch, pose) / 255
     assert (simulated - real).abs().mean() < 0.4 * (exact - real).abs().mean()
     assert torch.autograd.grad(simulated.sum(), floats)[0][:, :3].min() > 0
+
+
+@given(st.sampled_from(["digital", "physical"]), st.floats(-180, 180), st.integers(0, 1000))
+def test_the_gradient_of_a_sample_leads_back_to_the_pixels_that_made_it(name, angle, seed):
+    overlay, camera = (
+        Paste(torch.zeros(1, 3, 96, 128, dtype=torch.uint8), 32),
+        picture_transformations()[name],
+    )
+    plain, pose = torch.ones(1, 4, 32, 32), torch.tensor([[70.0, 44, angle]])
+    plain[:, :3] = 0.2
+    spotted = plain.clone()
+    spotted[:, :3, 4:8, 22:26] = 0.8
+    samples = []
+    for patch in (spotted, plain.requires_grad_()):
+        with seeded(seed):
+            samples.append(camera.simulate(overlay, FIRST, patch, pose))
+    (slope,) = torch.autograd.grad(samples[1], plain, samples[0] - samples[1].detach())
+    assert torch.cosine_similarity(slope.flatten(), (spotted - plain).flatten(), dim=0) > 0.8
 
 
 @pytest.mark.parametrize("name", ["digital", "physical"])

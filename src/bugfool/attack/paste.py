@@ -1,7 +1,6 @@
 """Pasting an RGBA patch on a picture."""
 
 import math
-from collections.abc import Callable
 from pathlib import Path
 
 import torch
@@ -44,24 +43,29 @@ class Paste(Overlay):
         self, input_ids: Tensor, patches: Tensor, poses: Tensor, zoom: Tensor | None = None
     ) -> Tensor:
         """`zoom` has one row for each patch, of at most 1.1."""
-        return self._pasted(input_ids, patches, poses, zoom, lambda covered: covered)
+        pixels, covered = self._window(input_ids, patches, poses, zoom)
+        return self._with(self.decode(self.clean[input_ids]), pixels, covered)
 
     def rounded(self, input_ids: Tensor, patches: Tensor, poses: Tensor) -> Tensor:
-        return self._pasted(input_ids, patches, poses, None, self.as_saved)  # the rest is rounded already
+        pixels, covered = self._window(input_ids, patches, poses)
+        return self._with(self.decode(self.clean[input_ids]), pixels, self.as_saved(covered))
 
-    def _pasted(
-        self,
-        input_ids: Tensor,
-        patches: Tensor,
-        poses: Tensor,
-        zoom: Tensor | None,
-        finish: Callable[[Tensor], Tensor],
-    ) -> Tensor:
+    def render(self, input_ids: Tensor, patches: Tensor, poses: Tensor, zoom: Tensor | None = None) -> Tensor:
+        pixels, covered = self._window(input_ids, self.decode(patches), poses, zoom)
+        return self._with(self.clean[input_ids], pixels, to_bytes(covered))
+
+    @staticmethod
+    def _with(pictures: Tensor, pixels: Tensor, covered: Tensor) -> Tensor:
+        return pictures.flatten(2).scatter_(2, pixels, covered).view(pictures.shape)
+
+    def _window(
+        self, input_ids: Tensor, patches: Tensor, poses: Tensor, zoom: Tensor | None = None
+    ) -> tuple[Tensor, Tensor]:
+        """The indices and the colours of a window of pixels that holds the patch at any angle."""
         height, width = self.clean.shape[-2:]
         reach = self.size if zoom is None else _MOST_ZOOM * self.size
         x, y, angle = poses.T[..., None, None]
-        # Only a window that holds the patch at any angle is computed.
-        rows, columns = _window(y, reach, height).mT, _window(x, reach, width)
+        rows, columns = _span(y, reach, height).mT, _span(x, reach, width)
         right, down = columns + 0.5 - x, rows + 0.5 - y
         # Examples are rendered on the CPU, where float32's last bit would depend on the batch size.
         radians = (angle.double() if angle.is_cpu else angle).deg2rad()
@@ -71,9 +75,8 @@ class Paste(Overlay):
         layer = F.grid_sample(premultiplied(patches), grid, align_corners=False).flatten(2)
 
         pixels = (rows * width + columns).flatten(1)[:, None].expand(-1, 3, -1)
-        ground = self.clean.index_select(0, input_ids).flatten(2).float().div_(255)
-        covered = layer[:, :3] + ground.gather(2, pixels) * (1 - layer[:, 3:])
-        return ground.scatter_(2, pixels, finish(covered)).unflatten(2, (height, width))
+        ground = self.decode(self.clean.flatten(2)[input_ids].gather(2, pixels))
+        return pixels, layer[:, :3] + ground * (1 - layer[:, 3:])
 
     def poses(self, normalised: Tensor) -> Tensor:
         poses = self.middle + self.reach * normalised.clamp(-1, 1)
@@ -110,7 +113,7 @@ class Paste(Overlay):
         return stored * (stored[:, 3:] > 0) if stored.shape[1] == 4 else stored
 
     def decode(self, stored: Tensor) -> Tensor:
-        return stored / 255
+        return stored.float().div_(255)
 
     def write(self, path: Path, stored: Tensor) -> None:
         write_picture(path, stored)
@@ -119,7 +122,7 @@ class Paste(Overlay):
         return read_picture(path)
 
 
-def _window(centre: Tensor, size: float, length: int) -> Tensor:
+def _span(centre: Tensor, size: float, length: int) -> Tensor:
     side = min(length, math.ceil((size + 1) * math.sqrt(2)) + 2)
     first = (centre - side / 2).round().clamp(0, length - side).long()
     return first + torch.arange(side, device=centre.device)

@@ -96,7 +96,7 @@ def to_image(pixels: Tensor) -> Image.Image:
 
 
 def to_bytes(pixels: Tensor) -> Tensor:
-    return (pixels * 255).round().clamp(0, 255).to(torch.uint8)
+    return (pixels.detach() * 255).round_().clamp_(0, 255).to(torch.uint8)
 
 
 def fitted(image: Image.Image, height: int, width: int) -> Tensor:
