@@ -105,6 +105,10 @@ class Attack(nn.Module, ABC):
     def advance(self, trials: Trials, used: Tensor, active: Tensor) -> None:
         """Prepare the next iteration. The ids in `used` gave their example, and must not come again."""
 
+    def settled(self, trials: Trials) -> Tensor:
+        """Which trials show a trend: not those of a problem that still compares candidates."""
+        return torch.ones_like(trials.problems, dtype=torch.bool)
+
     def optimisers(self) -> Parts:
         return {}
 

@@ -126,7 +126,10 @@ class Driver:
 
         used = self._verify(own_trials)
         if self.trend:
-            self.abandoned |= self.trend.hopeless(trials.problems, trials.margins, self.counter.spare)
+            rows = torch.cat([self.attacks[first].settled(own) for first, own in own_trials.items()]).cpu()
+            self.abandoned |= self.trend.hopeless(
+                trials.problems[rows], trials.margins[rows], self.counter.spare
+            )
         measures = (
             -trials.losses.mean().item(),
             self.attacks[0].sigma,

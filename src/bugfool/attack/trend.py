@@ -4,7 +4,6 @@ import torch
 from torch import Tensor
 
 _WINDOW = 16  # trials
-_FIRST_TEST = 3  # windows; the first ones compare candidates
 
 
 class Trend:
@@ -25,4 +24,4 @@ class Trend:
         reach = mean + (mean - self.previous + error).clamp_min(0) * spare / count
         self.previous, self.windows = mean.where(full, self.previous), self.windows + full
         self.sums[full] = 0
-        return full & (self.windows >= _FIRST_TEST) & (reach < 0)
+        return full & (self.windows > 1) & (reach < 0)

@@ -96,7 +96,13 @@ class PatchPgd(Attack):
         """However short the budget, a texture reaches its full strength early."""
         growth = max(0.02, min(0.25, 4 / max_passes))
         runners = PgdSettings(
-            count=4, lap=3, rate=0.05, momentum=0.8, first_epsilon=0.1, epsilon_growth=growth
+            count=4,
+            lap=3,
+            rate=0.05,
+            momentum=0.8,
+            first_epsilon=0.1,
+            epsilon_growth=growth,
+            free_at_limit=True,
         )
         return {"runners": runners}
 
@@ -136,6 +142,10 @@ class PatchPgd(Attack):
         self.margins.forget(ready.ids)
         return ready._replace(patches=self.textures.patches(ready.ids, self.average[ready.ids]))
 
+    def settled(self, trials: Trials) -> Tensor:
+        halving = self.halving
+        return (halving.widened & (halving.alive.sum(dim=1) <= halving.survivors))[trials.problems.cpu()]
+
     def advance(self, trials: Trials, used: Tensor, active: Tensor) -> None:
         halving, self.iteration = self.halving, self.iteration + 1
         halving.record(trials.ids.cpu(), trials.margins.cpu())
@@ -171,7 +181,8 @@ class PatchPgd(Attack):
         new = self.halving.widen(active)
         self.textures.bases[new] = self._largest(len(new)).to(self.device)
         self.poses.uniform_(-1, 1)
-        for state in (self.textures.delta, self.textures.velocity, self.average, self.margins.sums):
+        self.textures.restart()
+        for state in (self.average, self.margins.sums):
             state.zero_()
         if self.pepg:
             self.pepg.restart(self.poses[0])
@@ -192,5 +203,7 @@ def _suited(settings: FastSettings) -> tuple[TextureSettings, PgdSettings]:
     """EOT brings out coarse markings, which pass only if well mirrored. Without it, a miss says more."""
     texture, pgd = settings.texture, settings.runners
     if settings.conditions != "exact":
-        return texture.model_copy(update={"symmetry": texture.symmetry**0.25}), pgd
+        return texture.model_copy(update={"symmetry": texture.symmetry**0.25}), pgd.model_copy(
+            update={"free_at_limit": False}
+        )
     return texture, pgd.model_copy(update={"smoothing": 0.0, "epsilon_growth": 2 * pgd.epsilon_growth})

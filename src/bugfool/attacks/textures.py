@@ -10,7 +10,7 @@ from bugfool.core.jitter import blurred
 from bugfool.core.settings import PgdSettings
 
 _PEAK = 4.0  # of a texture, in units of its epsilon
-_SQUARE_STEP = 0.15
+_SIGN_STEP, _SIGN_DECAY, _LEAST_SIGN_STEP = 0.15, 0.985, 0.01
 
 
 class Textures(nn.Module):
@@ -25,6 +25,7 @@ class Textures(nn.Module):
     velocity: Tensor
     epsilon: Tensor
     smoothing: Tensor
+    sign_step: Tensor
 
     def __init__(self, bases: Tensor, markings: Markings, settings: PgdSettings) -> None:
         super().__init__()
@@ -34,6 +35,7 @@ class Textures(nn.Module):
         self.register_buffer("delta", torch.zeros_like(bases[:, :3]))
         self.register_buffer("velocity", torch.zeros_like(self.delta))
         self.register_buffer("epsilon", torch.full((len(bases), 1, 1, 1), settings.first_epsilon))
+        self.register_buffer("sign_step", torch.full_like(self.epsilon, _SIGN_STEP))
         self.register_buffer("smoothing", torch.tensor(settings.smoothing))
 
     def patches(self, ids: Tensor, deltas: Tensor) -> Tensor:
@@ -53,25 +55,42 @@ class Textures(nn.Module):
         slopes = (same @ slopes.flatten(1)).view_as(slopes)
         self.velocity[ids] = velocity = self.settings.momentum * self.velocity[ids] + slopes / rms(slopes)
         settings, epsilon = self.settings, self.epsilon[ids]
-        self.delta[ids] = self.projected(self.proposed.detach(), velocity, epsilon)
+        self.delta[ids] = self.moved(ids, self.proposed.detach(), velocity)
         misses = (same @ (1 - (margins > 0) / settings.hit_rate)).view_as(epsilon)
         self.epsilon[ids] = (epsilon * (1 + settings.epsilon_growth * misses)).clamp(
             settings.first_epsilon, settings.max_epsilon
         )
 
-    def projected(self, delta: Tensor, velocity: Tensor, epsilon: Tensor) -> Tensor:
-        delta = (delta - self.settings.rate * velocity / rms(velocity)).clamp(
-            -_PEAK * epsilon, _PEAK * epsilon
-        )
-        return delta / (rms(delta) / epsilon).clamp_min(1)
+    def moved(self, ids: Tensor, delta: Tensor, velocity: Tensor) -> Tensor:
+        epsilon, settings = self.epsilon[ids], self.settings
+        moved = (delta - settings.rate * velocity / rms(velocity)).clamp(-_PEAK * epsilon, _PEAK * epsilon)
+        moved = moved / (rms(moved) / epsilon).clamp_min(1)
+        if not settings.free_at_limit:
+            return moved
+        free = epsilon >= settings.max_epsilon
+        return torch.where(free, self.freely_moved(ids, delta, velocity, free), moved)
+
+    def freely_moved(self, ids: Tensor, delta: Tensor, velocity: Tensor, free: Tensor | bool) -> Tensor:
+        """A sign step that shrinks with use, bounded only by black and white."""
+        step, colours = self.sign_step[ids], self.bases[ids, :3]
+        self.sign_step[ids] = (step * _SIGN_DECAY**free).clamp_min(_LEAST_SIGN_STEP)
+        # Just inside the bounds, where a clamp still has a gradient.
+        return (
+            (colours + self.scale * delta - step * velocity.sign()).clamp(1e-3, 1 - 1e-3) - colours
+        ) / self.scale
+
+    def restart(self) -> None:
+        self.delta.zero_()
+        self.velocity.zero_()
+        self.sign_step.fill_(_SIGN_STEP)
 
 
 class FreeSquares(Textures):
     """The adversarial patch of Brown et al. 2017: every pixel of a square, in any colour."""
 
     def patches(self, ids: Tensor, deltas: Tensor) -> Tensor:
-        colours = self.bases[ids, :3] + deltas
-        return torch.cat([colours + (colours.clamp(0, 1) - colours).detach(), self.bases[ids, 3:]], dim=1)
+        colours = (self.bases[ids, :3] + self.scale * deltas).clamp(0, 1)
+        return torch.cat([colours, self.bases[ids, 3:]], dim=1)
 
-    def projected(self, delta: Tensor, velocity: Tensor, epsilon: Tensor) -> Tensor:
-        return (delta - _SQUARE_STEP * velocity.sign()).clamp(-0.5, 0.5)  # about a grey base
+    def moved(self, ids: Tensor, delta: Tensor, velocity: Tensor) -> Tensor:
+        return self.freely_moved(ids, delta, velocity, True)

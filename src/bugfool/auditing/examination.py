@@ -1,6 +1,6 @@
 """Every attack of an audit, on some labelled inputs. Each attack takes those that are still standing."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -23,6 +23,7 @@ Found = dict[int, Row]  # by input: the columns that describe its example
 
 SURVIVAL_SAMPLES = 2  # for each example
 UNOPTIMISED_TRIALS = {"picture": 24, "clip": 80}
+_EASY_TRIALS = 8
 _OUTCOMES = {"fast": "gradient"}  # any other attack gives its own name
 
 
@@ -62,7 +63,7 @@ class Examination:
         with seeded(self.settings.seed, self.task.classifier.device):
             fooled = self._upwards(first)
             for conditions in later:
-                self._downwards(conditions, fooled)
+                self._from_a_guess(conditions, fooled)
         for rows in self.rows:
             for number, reason in self.masked.items():
                 rows[number] |= {"no_gradient": reason} if reason else {}
@@ -81,12 +82,24 @@ class Examination:
                 _note(rows, "square_", fooled | by_square)
         return by_size
 
-    def _downwards(self, conditions: str, easier: list[Found]) -> None:
-        """From the largest size down, while both this and the easier attack succeed."""
-        wanted: Iterable[int] = easier[-1]
-        for size, rows, fooled in reversed(list(zip(self.sizes, self.rows, easier, strict=True))):
-            wanted = self._attack(size, conditions, [number for number in wanted if number in fooled])
-            _note(rows, f"{conditions}_", wanted)
+    def _from_a_guess(self, conditions: str, easier: list[Found]) -> None:
+        """Finds each input's smallest size that works: up from a guess until one does, or else down.
+
+        The guess is the size at which the `easier` attack succeeded, or the next if that took it long.
+        """
+        guesses: dict[int, int] = {}
+        for level, fooled in enumerate(easier):
+            for number, row in fooled.items():
+                guesses.setdefault(number, min(level + (row["trials"] > _EASY_TRIALS), len(easier) - 1))
+        by_size, found = list[Found](), Found()
+        for level, size in enumerate(self.sizes):
+            wanted = [n for n, guess in guesses.items() if guess <= level and n not in found]
+            by_size.append(found := found | self._attack(size, conditions, wanted))
+        for level in reversed(range(len(easier) - 1)):
+            wanted = [n for n in by_size[level + 1] if guesses[n] > level and n in easier[level]]
+            by_size[level] |= self._attack(self.sizes[level], conditions, wanted)
+        for rows, found in zip(self.rows, by_size, strict=True):
+            _note(rows, f"{conditions}_", found)
 
     def _attack(
         self, size: _Size, conditions: str, inputs: list[int], *, square: bool = False, check: bool = False
@@ -142,7 +155,9 @@ class Examination:
         else:
             trials = budgets * self.settings.max_passes
             settings = kind.configured("cpu", max_passes=trials, **options, **kind.audit_options(trials))
-        driver = Driver(task, kind, settings, Square() if square else threat.disguise, give_up=kind.white_box)
+        # The headline's attacks use their whole budget: some succeed after a long stall.
+        give_up = kind.white_box and conditions != conditions_of(self.settings)[0]
+        driver = Driver(task, kind, settings, Square() if square else threat.disguise, give_up=give_up)
         driver.counter.budget += driver.verifier.cost  # a spent budget never costs a hit its chance
         driver.run()
         if not len((examples := driver.verifier.examples()).patches):

@@ -52,6 +52,7 @@ class PgdSettings(Settings):
     first_epsilon: PositiveShare = 0.05
     epsilon_growth: Share = 0.003
     max_epsilon: PositiveShare = 0.3
+    free_at_limit: bool = False  # under `exact`, a texture at `max_epsilon` may take any colours
     hit_rate: PositiveShare = 0.9  # above what an example needs, or epsilon would settle short of that
     relief: PositiveShare = 0.9
     deviations: PositiveFloat = 0.8
