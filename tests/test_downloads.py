@@ -5,11 +5,13 @@ import tarfile
 import time
 import zipfile
 
+import huggingface_hub
 import numpy as np
 import pytest
 import soundfile
 
 from bugfool import InputError
+from bugfool.classifiers.timm_models import pretrained
 from bugfool.core.files import read_json
 from bugfool.datasets import gtsrb, mnist, moths, nips17, speech_commands, stop_signs
 from bugfool.datasets.archives import unpacked
@@ -180,3 +182,10 @@ def test_the_real_data_sets_are_read_correctly(mirror):
     signs, classes = gtsrb.read_split(mirror / "gtsrb", "test", 32)
     red, _, blue = signs[classes == gtsrb.STOP].mean(axis=(0, 2, 3))
     assert signs.shape[1:] == (3, 32, 32) and len(set(classes)) == len(gtsrb.LABELS) and red > 1.2 * blue
+
+
+def test_weights_load_under_the_timeout_that_proxies_of_the_hub_advise(monkeypatch):
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_ETAG_TIMEOUT", 1_500_000_000)
+    for _ in range(2):  # the client makes its very first connection under a timeout of its own
+        huggingface_hub.close_session()
+        assert pretrained("test_resnet.r160_in1k").num_classes == 1000

@@ -18,6 +18,7 @@ from bugfool.classifiers.processors import Measured
 from bugfool.core.device import seeded
 from bugfool.core.errors import InputError, refusing
 from bugfool.core.framing import Framing
+from bugfool.core.hub import limit_hub_timeout
 
 
 class _Pictures(Adapter):
@@ -90,6 +91,7 @@ def _name(source: str) -> str:
 def _load(source: str, head: str, preprocessor: str, device: torch.device) -> tuple[Any, Any]:
     library = extra("transformers", "huggingface")
     where = "" if Path(source).is_dir() else ", which is no folder here, from the Hugging Face hub"
+    limit_hub_timeout()
     with _quiet(library.logging), seeded(0), refusing(f"cannot load {source}{where}", Exception):
         config = library.AutoConfig.from_pretrained(source, trust_remote_code=False)
         if config.problem_type == "multi_label_classification":

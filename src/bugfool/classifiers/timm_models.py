@@ -14,12 +14,14 @@ from bugfool.classifiers.labels import Labels
 from bugfool.core.device import seeded
 from bugfool.core.errors import InputError, refusing
 from bugfool.core.framing import Framing
+from bugfool.core.hub import limit_hub_timeout
 
 
 def pretrained(name: str, file: Path | None = None, **options: int) -> torch.nn.Module:
     """The published weights: from the model hub, or from a `file` fetched earlier."""
     name = _with_source(name)
     overlay = {"file": str(file)} if file else None
+    limit_hub_timeout()
     with seeded(0), refusing(f"cannot get the published weights of {name}", OSError, RuntimeError):
         model = timm.create_model(name, pretrained=True, pretrained_cfg_overlay=overlay, **options)  # type: ignore[arg-type]
     return model.eval().requires_grad_(False)

@@ -12,6 +12,7 @@ from tqdm.auto import tqdm
 
 from bugfool.core.errors import InputError, refusing
 from bugfool.core.files import atomic_file, sha256, write_json
+from bugfool.core.hub import limit_hub_timeout
 from bugfool.datasets.source import (
     ORIGIN,
     SUMS,
@@ -45,6 +46,7 @@ def fetch_weights(model: str, folder: Path) -> None:
 
     if mirror := mirrored(weights_name(model), required=False):
         return _seal(folder, _copy(mirror, folder), is_official_copy(mirror))
+    limit_hub_timeout()
     with refusing(f"cannot get the published weights of {model}", OSError, RuntimeError):
         config = get_pretrained_cfg(model, allow_unregistered=False)
         if not config or not config.hf_hub_id:
