@@ -4,9 +4,9 @@ scales:
   small:
     gpus: 1
     inception:
-      passes: {fast: 8000, paper: 40000}
+      passes: {fast: 6000, paper: 32000}
       paper: {batch: 16}
-      survival: {passes: 8000}
+      survival: {passes: 6000}
     road_signs:
-      passes: {fast: 8000, paper: 96000}
+      passes: {fast: 6000, paper: 64000}
       paper: {batch: 64}
