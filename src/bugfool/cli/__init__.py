@@ -1,4 +1,4 @@
-"""The `bugfool` command: one module for each subcommand. None imports torch before it runs."""
+"""The `bugfool` command. No subcommand imports torch before it runs."""
 
 import io
 import os
@@ -6,7 +6,8 @@ import sys
 
 import typer
 
-from bugfool.cli import apply, attack, attack_audio, audit, compare, harden, print_patch, train, verify
+from bugfool.cli import attack, audit, files, verify
+from bugfool.cli.options import with_groups
 from bugfool.cli.reporting import EXIT_STATUS
 from bugfool.cli.signals import sigterm_as_ctrl_c
 from bugfool.core.errors import InputError, ModelStopped
@@ -18,18 +19,11 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (
-    attack.attack,
-    attack_audio.attack_audio,
-    audit.audit,
-    compare.compare,
-    harden.harden,
-    apply.apply,
-    verify.verify,
-    train.train,
-):
-    app.command()(command)
-app.command("print")(print_patch.print_patch)
+for command in (attack.attack, attack.attack_audio, audit.audit, audit.harden, verify.verify):
+    app.command()(with_groups(command))
+for plain in (files.compare, files.apply, files.train):
+    app.command()(plain)
+app.command("print")(files.print_patch)
 
 
 def main() -> None:

@@ -1,4 +1,4 @@
-"""bugfool attack"""
+"""bugfool attack, and bugfool attack-audio"""
 
 from pathlib import Path
 from typing import Annotated, Any
@@ -8,16 +8,14 @@ from typer import Argument, Exit, Option
 from bugfool.cli import options
 from bugfool.cli.reporting import EXIT_STATUS, progress_bar, save_each, save_one
 from bugfool.core.errors import InputError
-from bugfool.core.names import DEFAULT_CONDITIONS, DEFAULT_EXAMPLES, DEFAULT_MODEL, PlacementName
+from bugfool.core.names import DEFAULT_MODEL, DEFAULT_SNR, PlacementName
 
 
-@options.describing_a_model(options.OF_PICTURES)
 def attack(
     image: Annotated[Path, Argument(help="A picture, or a folder of them.")],
     out: options.Out,
     target: options.Target = None,
     untargeted: options.Untargeted = False,
-    label: options.Label = None,
     model: options.PictureModel = DEFAULT_MODEL,
     size: Annotated[
         str | None,
@@ -26,8 +24,6 @@ def attack(
             help="The patch's side, in pixels of the model's input or as a share of it. Default: 43%.",
         ),
     ] = None,
-    examples: options.Examples = DEFAULT_EXAMPLES,
-    conditions: options.Conditions = DEFAULT_CONDITIONS,
     placement: Annotated[
         PlacementName | None,
         Option(
@@ -57,12 +53,10 @@ def attack(
     ] = False,
     train_on: Annotated[bool, Option(help="With random, train until a patch works at most places.")] = True,
     judge: options.Judge = True,
-    seed: options.Seed = 0,
-    max_passes: options.MaxPasses = None,
-    device: options.Device = None,
     replace: options.Replace = False,
     *,
-    stated: dict[str, Any],
+    shared: options.OfAttacks,
+    loading: options.OfPictureModels,
 ) -> None:
     """Find moths, or other patches, that make a classifier misread a picture."""
     target = options.chosen_target(target, untargeted)
@@ -77,14 +71,19 @@ def attack(
     from bugfool.output.folder import claimed
 
     with claimed(out, replace) as output:
-        classifier = api.load_image_classifier(model, device=device, **stated)
-        with progress_bar(examples) as progress:
+        classifier = api.load_image_classifier(model, **loading.stated)
+        with progress_bar(shared.examples) as progress:
             settings: dict[str, Any] = {
-                **{"label": label, "size": size, "placement": placement, "method": method},
-                **{"examples": examples, "conditions": conditions, "disguise": disguise, "mask": mask},
-                **{"train_on": train_on, "judge": judge, "seed": seed, "max_passes": max_passes},
-                "guide": guide and api.load_image_classifier(guide, device=device),
-                **{"defence": defence, "progress": progress},
+                **vars(shared),
+                **{"size": size, "placement": placement, "method": method, "disguise": disguise},
+                **{
+                    "mask": mask,
+                    "train_on": train_on,
+                    "judge": judge,
+                    "defence": defence,
+                    "progress": progress,
+                },
+                "guide": guide and api.load_image_classifier(guide, device=loading.device),
             }
             if smallest:
                 results = api.smallest_patch(classifier, image, target, **settings)
@@ -110,3 +109,36 @@ def _folder_status(rows: list[dict]) -> int:
     statuses = {"unsolved" if row["status"] in ("unreadable", "failed") else row["status"] for row in rows}
     worst_first = ("interrupted", "stopped", "unsolved", "solved", "already_target")
     return EXIT_STATUS[min(statuses - {"skipped"}, key=worst_first.index)]
+
+
+def attack_audio(
+    clip: Annotated[Path, Argument(help="A sound file, no longer than the model's window.")],
+    out: options.Out,
+    target: options.Target = None,
+    untargeted: options.Untargeted = False,
+    model: options.SoundModel = None,
+    disguise: Annotated[
+        Path | None,
+        Option(help="A recording, a folder of them or a WaveGAN. Default: VB100's birds, fetched once."),
+    ] = None,
+    snr: Annotated[float, Option(help="How many decibels the clip stands above the birds.")] = DEFAULT_SNR,
+    method: Annotated[
+        str | None, Option(metavar="NAME", help="Default: fast, or query if the model has no gradient.")
+    ] = None,
+    replace: options.Replace = False,
+    *,
+    shared: options.OfAttacks,
+    loading: options.OfSoundModels,
+) -> None:
+    """Find birdsong that makes a classifier mishear a clip."""
+    target = options.chosen_target(target, untargeted)
+
+    from bugfool import api
+    from bugfool.output.folder import claimed
+
+    with claimed(out, replace) as output:
+        classifier = api.load_sound_classifier(model, **loading.stated)
+        with progress_bar(shared.examples) as progress:
+            settings: dict[str, Any] = {"disguise": disguise, "snr": snr, "method": method, **vars(shared)}
+            result = api.attack_audio(classifier, clip, target, progress=progress, **settings)
+        raise Exit(save_one(result, output))

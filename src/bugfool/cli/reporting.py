@@ -76,11 +76,9 @@ def save_one(result: "Result", output: "Output") -> int:
     list_left_out(record.left_out)
     print(record.summary())
     if held_out := record.held_out:
-        print(
-            f"on {held_out['pictures']:.0f} unseen pictures, patches/0000.png works in "
-            f"{held_out['success']:.0%} of "
-            f"{held_out['trials']:.0f} trials; untouched patches work in {held_out['control']:.0%}"
-        )
+        share = f"{held_out['success']:.0%} of {held_out['trials']:.0f} trials"
+        control = f"untouched patches work in {held_out['control']:.0%}"
+        print(f"on {held_out['pictures']:.0f} unseen pictures, patches/0000.png works in {share}; {control}")
     print(f"overview: {output.folder / 'overview.png'}")
     return EXIT_STATUS[record.status]
 

@@ -1,7 +1,7 @@
 """bugfool verify"""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
@@ -13,7 +13,6 @@ if TYPE_CHECKING:
     from bugfool.verification.outcome import Verification
 
 
-@options.describing_a_model(options.OF_PICTURES | options.OF_SOUND)
 def verify(
     folder: Annotated[
         Path, Argument(metavar="DIR", help="A result, an audit, or a run of several with its summary.csv.")
@@ -21,12 +20,11 @@ def verify(
     model: Annotated[
         str | None, Option(metavar="NAME", help="As for the attack. Default: the result's own.")
     ] = None,
-    device: options.Device = None,
     *,
-    stated: dict[str, Any],
+    loading: options.OfAnyModel,
 ) -> None:
     """Check a result or an audit from its files, and see what everyday changes do to examples."""
-    if model is None and any(value is not None for value in stated.values()):
+    if model is None and any(value is not None for key, value in loading.stated.items() if key != "device"):
         raise InputError("options that describe a model need --model too")
 
     from bugfool import api
@@ -35,8 +33,8 @@ def verify(
     classifier = None
     if model:
         load = api.load_sound_classifier if holds_sound(folder) else api.load_image_classifier
-        classifier = load(model, device=device, **stated)
-    found = api.verify(folder, classifier, device=device)
+        classifier = load(model, **loading.stated)
+    found = api.verify(folder, classifier, device=loading.device)
     for name, part in found.parts.items():
         print(f"{name}: {_in_one_line(part)}")
     results = f" in {len(found.parts)} results" if found.parts else ""
