@@ -42,10 +42,8 @@ def apply_patch(
     left, top = int(x) - size, int(y) - size
     window = to_tensor(picture.crop((left, top, left + 2 * size + 1, top + 2 * size + 1)))
     pose = torch.tensor([[x - left, y - top, angle]], dtype=torch.float32)
-    picture.paste(
-        to_image(Paste(window[None], size).render(torch.tensor([0]), to_tensor(layer)[None], pose)[0]),
-        (left, top),
-    )
+    pasted = Paste(window[None], size).render(torch.tensor([0]), to_tensor(layer)[None], pose)
+    picture.paste(to_image(pasted[0]), (left, top))
     if out is not None:
         with refusing(f"cannot write {out}", OSError):
             write_image(Path(out), picture)

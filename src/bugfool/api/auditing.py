@@ -22,7 +22,7 @@ from bugfool.classifiers.labels import find_class
 from bugfool.core.errors import InputError, refusing
 from bugfool.core.names import ConditionsName, DefenceName
 from bugfool.core.settings import SMALLEST_PATCH, AuditSettings, SoundSettings
-from bugfool.defences.defended import Defended
+from bugfool.defences.defended import behind
 from bugfool.output.folder import Output, check_apart, claimed
 
 _USUAL_SIZES, _USUAL_LEVELS = ("10%", "20%", "30%"), ("30dB", "20dB", "10dB")
@@ -94,7 +94,8 @@ class Auditor:
     """A classifier and options, checked and loaded before any work."""
 
     def __init__(self, classifier: Classifier, options: AuditOptions) -> None:
-        self.options, sizes = options, _listed(options.get("sizes"))
+        self.progress, self.estimate = options.get("progress"), options.get("estimate")
+        sizes = _listed(options.get("sizes"))
         self.settings = _settings(options, wrapped(classifier, ImageClassifier, SoundClassifier))
         named, judge = options.get("disguise"), options.get("judge", True)
         self.disguise: PictureDisguise | SoundDisguise
@@ -107,23 +108,18 @@ class Auditor:
             verdicts = partial(self.disguise.judging.verdicts, grey=classifier.channels == 1)
         if len({amount for _, amount in amounts}) < len(amounts):
             raise InputError("two of the sizes are the same number of pixels or decibels")
-        defence, source = self.settings.defence, self.disguise.source
-        self.threats = [
-            Threat(
-                Defended(classifier, defence, int(amount)) if defence else classifier,
-                *(name, amount, self.settings, source, None if self.disguise.judging.why_not else verdicts),
-            )
-            for name, amount in amounts
-        ]
+        judged = None if self.disguise.judging.why_not else verdicts
+        self.threats = []
+        for name, amount in amounts:
+            model = behind(self.settings.defence, classifier, int(amount))
+            self.threats.append(Threat(model, name, amount, self.settings, self.disguise.source, judged))
 
     def run(self, sources: Sources, output: Output) -> Audit:
-        disguise, options = self.disguise, self.options
+        disguise = self.disguise
         facts: dict[str, Any] = {"disguise": disguise.name, "disguise_checksum": disguise.checksum}
         facts |= {"not_judged": disguise.judging.why_not}
         sources.left_out.update(disguise.left_out)
-        return run_audit(
-            self.threats, sources, facts, output, options.get("progress"), options.get("estimate")
-        )
+        return run_audit(self.threats, sources, facts, output, self.progress, self.estimate)
 
 
 def _sides(sizes: list[Size], classifier: ImageClassifier) -> list[tuple[str, float]]:
@@ -141,9 +137,8 @@ def _sides(sizes: list[Size], classifier: ImageClassifier) -> list[tuple[str, fl
 def _levels(levels: list[Size]) -> list[tuple[str, float]]:
     with refusing("for sound, a size is the decibels below the clip, as 20dB", ValueError):
         ratios = [float(str(level).lower().removesuffix("db")) for level in levels or _USUAL_LEVELS]
-        return [
-            (f"{snr:g}dB", SoundSettings(method="", batch=2, max_passes=1, snr=snr).snr) for snr in ratios
-        ]
+        checked = (SoundSettings(method="", batch=2, max_passes=1, snr=snr).snr for snr in ratios)
+        return [(f"{snr:g}dB", snr) for snr in checked]
 
 
 def _settings(options: AuditOptions, classifier: Classifier) -> AuditSettings:

@@ -1,7 +1,7 @@
 """An attack on a batch of tensors."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Unpack
 
 import torch
@@ -76,7 +76,7 @@ def attack_batch(
             clean = torch.stack([pictures[row] for row in rows])
             task = picture_task(model, clean, aim, attacker.settings, mask, label=label)
             if len(standing := _note_clean_successes(found, task, rows)):
-                task, rows = attacker.guided(task.subset(standing)), rows[standing]
+                task, rows = replace(task.subset(standing), surrogate=attacker.guide), rows[standing]
                 (driver := Driver(task, *attacker.chosen(task), attacker.disguise.source)).run()
                 if len((examples := driver.verifier.examples()).patches):
                     rows = rows[examples.input_ids]

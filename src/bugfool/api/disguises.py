@@ -27,17 +27,15 @@ from bugfool.generators.wavegan import load_wave_generator
 
 def read_cutouts(path: Path) -> tuple[Tensor, dict[str, str]]:
     """The objects in one picture or a folder of them, and why any picture gave none."""
-    cutouts, rejected = cut_out_all(
-        files_under(path, PICTURE_SUFFIXES) if path.is_dir() else [path], moths=False
-    )
+    paths = files_under(path, PICTURE_SUFFIXES) if path.is_dir() else [path]
+    cutouts, rejected = cut_out_all(paths, moths=False)
     return cutouts, left_out(path, "picture", len(cutouts), rejected)
 
 
 def left_out(path: Path, kind: str, kept: int, rejected: Mapping[Path, str]) -> dict[str, str]:
     if not kept:
-        raise InputError(
-            f"{path} holds no usable {kind}" + "".join(f": {why}" for why in list(rejected.values())[:1])
-        )
+        first_reason = "".join(f": {why}" for why in list(rejected.values())[:1])
+        raise InputError(f"{path} holds no usable {kind}{first_reason}")
     return {str(file): reason for file, reason in rejected.items()}
 
 

@@ -1,6 +1,7 @@
 """Attacks on a folder of pictures."""
 
 from collections.abc import Iterator
+from itertools import compress
 from pathlib import Path
 from typing import Unpack
 
@@ -65,10 +66,8 @@ def attack_universal(
         raise InputError(
             f"{folder} holds {len(paths):,} pictures, past the limit of {MAX_UNIVERSAL_PICTURES:,}"
         )
-    usual = ImageOptions(
-        placement=options.get("placement") or "random", method=options.get("method") or "fast"
-    )
-    attacker = Attacker(classifier, target, options | usual)
+    placement, method = options.get("placement") or "random", options.get("method") or "fast"
+    attacker = Attacker(classifier, target, options | ImageOptions(placement=placement, method=method))
     if not PICTURE_ATTACKS[attacker.settings.method].white_box:
         raise InputError("query attacks one picture at a time: one patch for a folder needs a gradient")
     pictures, unused = [], {}
@@ -86,11 +85,7 @@ def attack_universal(
             unused[path] = f"the same picture as {first}"
     reasons = left_out(Path(folder), "picture", len(pictures), unused | skipped)
     met = attacker.task(pictures).already_adversarial()
-    reasons |= {
-        str(path): "gets the target without a patch"
-        for path, already in zip(firsts.values(), met, strict=True)
-        if already
-    }
+    reasons |= {str(path): "gets the target without a patch" for path in compress(firsts.values(), met)}
     usable = (~met).nonzero()[:, 0]
     if len(usable) < 2:
         raise InputError(f"{folder} needs at least 2 different pictures that do not get the target already")
@@ -112,9 +107,8 @@ def _score(attacker: Attacker, task: Task, result: Result) -> dict[str, float]:
     input_ids = torch.arange(len(overlay.clean)).repeat(_HELD_OUT_PLACES if roaming else 1)
     with seeded(attacker.settings.seed, task.classifier.device):
         places = overlay.random_poses(len(input_ids)) if roaming else poses[:1].expand(len(input_ids), -1)
-        untouched = overlay.encode(
-            overlay.as_saved(attacker.disguise.source.draw(_HELD_OUT_PLACES, overlay.size).cpu())
-        )
+        drawn = attacker.disguise.source.draw(_HELD_OUT_PLACES, overlay.size).cpu()
+        untouched = overlay.encode(overlay.as_saved(drawn))
 
     def success(chosen: Tensor) -> float:
         shown = chosen[torch.arange(len(input_ids)) % len(chosen)]

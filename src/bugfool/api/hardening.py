@@ -106,9 +106,8 @@ def harden(
         checkpoint = Checkpoint(audits / f".{run.hexdigest()[:12]}.resume")
         first = auditor.run(unseen, before)
         with refusing(f"cannot write {checkpoint.path}", OSError):
-            student, _ = hardened(
-                classifier, pictures, classes, auditor.disguise.source, settings, checkpoint
-            )
+            moths = auditor.disguise.source
+            student, _ = hardened(classifier, pictures, classes, moths, settings, checkpoint)
         second = Auditor(student, options).run(unseen, after)
         write_comparison([before.folder, after.folder], audits / "comparison.html")
         check_not_ruined(classifier, student, *_stacked(unseen.items), audits)
@@ -144,10 +143,9 @@ def _split(
     def readable(given: Data) -> tuple[str, list[Source]]:
         sources, kept = labelled_sources(given, classifier), []
         origin, reasons = sources.origin, sources.left_out
-        if len(sources.items) > (most := _MOST_BYTES // torch.Size(classifier.shape).numel()):
-            raise InputError(
-                f"{origin} holds {len(sources.items):,} pictures, past this model's limit of {most:,}"
-            )
+        count, most = len(sources.items), _MOST_BYTES // torch.Size(classifier.shape).numel()
+        if count > most:
+            raise InputError(f"{origin} holds {count:,} pictures, past this model's limit of {most:,}")
         for source in sources.items:
             try:
                 pixels = source.read()
@@ -182,10 +180,8 @@ def _split(
 
 
 def _save(student: ImageClassifier, out: Path) -> None:
-    state = unadapted(student.module).state_dict()
-    state = {
-        name: tensor.cpu().clone(memory_format=torch.contiguous_format) for name, tensor in state.items()
-    }
+    weights = unadapted(student.module).state_dict().items()
+    state = {name: tensor.cpu().clone(memory_format=torch.contiguous_format) for name, tensor in weights}
     with refusing(f"cannot write {out}", OSError, RuntimeError):
         if out.suffix.lower() == ".safetensors":
             save_tensors(out, "hardened model", state)

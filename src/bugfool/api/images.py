@@ -138,14 +138,13 @@ class Attacker:
             self.classifier = Defended(classifier, defence, self.settings.size)
         if guide and PICTURE_ATTACKS[method].white_box:
             raise InputError("a guide is for the method query")
-        self.guide = (
-            load_image_classifier(guide, device=str(classifier.device)) if isinstance(guide, str) else guide
-        )
-        if self.guide and not self.guide.has_gradient:
-            raise InputError(f"a guide needs a gradient, and {self.guide.name} has none")
-        self.disguise = PictureDisguise(
-            options.get("disguise"), classifier.device, judge=options.get("judge", True)
-        )
+        if isinstance(guide, str):
+            guide = load_image_classifier(guide, device=str(classifier.device))
+        if guide and not guide.has_gradient:
+            raise InputError(f"a guide needs a gradient, and {guide.name} has none")
+        self.guide = guide
+        judge = options.get("judge", True)
+        self.disguise = PictureDisguise(options.get("disguise"), classifier.device, judge=judge)
         self._open = lru_cache(maxsize=1)(as_image)
 
     def read(self, picture: Picture) -> Framed:
@@ -153,24 +152,18 @@ class Attacker:
         image, (_, height, width) = original(), self.classifier.shape
         # The paper's rule is about one array, and a picture of the input's own size is that array.
         as_it_is = self.settings.conditions == "exact" and image.size == (width, height)
-        photo = Photo(
-            original, image.size, Framing() if as_it_is else self.classifier.framing, (width, height)
-        )
-        return Framed(
-            photo.framing(image, photo.shape), None if self.mask is None else as_mask(self.mask, photo), photo
-        )
+        framing = Framing() if as_it_is else self.classifier.framing
+        photo = Photo(original, image.size, framing, (width, height))
+        mask = None if self.mask is None else as_mask(self.mask, photo)
+        return Framed(framing(image, photo.shape), mask, photo)
 
     def task(self, pictures: Sequence[Framed]) -> Task:
         """Several pictures share one universal patch."""
         pixels, masks, photos = zip(*pictures, strict=True)
         mask = None if self.mask is None else torch.stack(masks).all(dim=0)
-        task = picture_task(
-            self.classifier, torch.stack(pixels), self.target, self.settings, mask, photos, self.label
-        )
-        return self.guided(replace(task, universal=len(pictures) > 1))
-
-    def guided(self, task: Task) -> Task:
-        return replace(task, surrogate=self.guide)
+        clean = torch.stack(pixels)
+        task = picture_task(self.classifier, clean, self.target, self.settings, mask, photos, self.label)
+        return replace(task, universal=len(pictures) > 1, surrogate=self.guide)
 
     def chosen(self, task: Task) -> tuple[type[Attack], PictureSettings]:
         """Unless a method was named, a module that turns out to have no gradient gets `query`."""
@@ -188,10 +181,8 @@ class Attacker:
         if task.transformations.is_exact:
             return result
         examples = zip(*result.examples, strict=True)
-        return replace(
-            result,
-            photos=[partial(pictures[n].photo.attacked, patch, pose) for n, patch, pose, *_ in examples],
-        )
+        photos = [partial(pictures[n].photo.attacked, patch, pose) for n, patch, pose, *_ in examples]
+        return replace(result, photos=photos)
 
     def _settings(self, method: str, size: int) -> PictureSettings:
         if not (kind := PICTURE_ATTACKS.get(method)):

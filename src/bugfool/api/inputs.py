@@ -37,9 +37,8 @@ def class_of(named: Target, classifier: Classifier) -> int | None:
 
 def check_new_file(path: Path, suffix: str, replace: bool) -> None:
     if path.suffix.lower() != suffix:
-        raise InputError(
-            f"{path} must be a {suffix}" + ": a lossy format would undo the attack" * (suffix == ".png")
-        )
+        why = ": a lossy format would undo the attack" if suffix == ".png" else ""
+        raise InputError(f"{path} must be a {suffix}{why}")
     if os.path.lexists(path) and not replace:
         raise InputError(f"{path} already exists; choose another name, or replace it with --replace")
 
@@ -54,14 +53,9 @@ def as_image(picture: Picture) -> Image.Image:
     pixels = picture.detach().cpu()
     pixels = pixels[0] if pixels.ndim == 4 and len(pixels) == 1 else pixels
     if pixels.ndim != 3 or len(pixels) not in (1, 3, 4) or not pixels.numel():
-        hint = (
-            "; it looks channels-last, so use .permute(2, 0, 1)"
-            if pixels.shape[-1:] in ((1,), (3,), (4,))
-            else ""
-        )
-        raise InputError(
-            f"a picture tensor must be [channels, height, width], not {list(picture.shape)}{hint}"
-        )
+        shape, last = list(picture.shape), pixels.shape[-1:] in ((1,), (3,), (4,))
+        hint = "; it looks channels-last, so use .permute(2, 0, 1)" if last else ""
+        raise InputError(f"a picture tensor must be [channels, height, width], not {shape}{hint}")
     if not pixels.is_floating_point() or pixels.max() > 16:
         raise InputError(
             "a picture tensor must hold floats in [0, 1]; this one looks like 0 to 255, so divide by 255"
@@ -93,9 +87,8 @@ def patch_side(size: Size, classifier: ImageClassifier) -> int:
     """Pixels, from pixels or from a percentage of the input's shorter side."""
     if not isinstance(size, str):
         return size
-    with refusing(
-        f"a size must be pixels or a percentage, such as 64 or 30%, not {size!r}", ValueError, OverflowError
-    ):
+    fault = f"a size must be pixels or a percentage, such as 64 or 30%, not {size!r}"
+    with refusing(fault, ValueError, OverflowError):
         text = size.strip().lower()
         if text.endswith("%"):
             return round(float(text[:-1]) / 100 * min(classifier.shape[1:]))
@@ -105,14 +98,10 @@ def patch_side(size: Size, classifier: ImageClassifier) -> int:
 def as_clip(sound: Sound, classifier: SoundClassifier) -> Tensor:
     """16-bit samples at the classifier's rate and length. A tensor is taken to be at that rate."""
     (length,), rate = classifier.shape, classifier.rate
+    is_mono = isinstance(sound, Tensor) and sound.squeeze().ndim == 1 and sound.is_floating_point()
     if isinstance(sound, str | Path):
         samples = open_sound(Path(sound), rate)
-    elif (
-        isinstance(sound, Tensor)
-        and sound.squeeze().ndim == 1
-        and sound.is_floating_point()
-        and sound.abs().max() <= 1
-    ):
+    elif is_mono and sound.abs().max() <= 1:
         samples = sound.detach().cpu().squeeze().float()
     else:
         raise InputError("a sound must be a path, or a mono tensor of floats in [-1, 1]")

@@ -49,9 +49,7 @@ def holds_sound(folder: Path) -> bool:
 def labelled_inputs(folder: Path, kind: str, labels: Sequence[str]) -> Labelled:
     """From one subfolder for each class. Those may be links, as in a subset of a larger set."""
     subfolders, classes = _class_folders(folder), dict[Path, int]()
-    skipped = {
-        entry: "not in a class's folder" for entry in visible_entries(folder) if entry not in subfolders
-    }
+    skipped = dict.fromkeys(set(visible_entries(folder)) - set(subfolders), "not in a class's folder")
     for subfolder in subfolders:
         entries = _entries(subfolder, kind)
         skipped |= {path: reason for path, reason in entries.items() if reason}
@@ -70,9 +68,7 @@ def _class_folders(folder: Path) -> list[Path]:
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder")
     with refusing(f"cannot read {folder}", OSError):
-        return [
-            entry for entry in sorted(visible_entries(folder)) if entry.is_dir() and not _is_result(entry)
-        ]
+        return sorted(entry for entry in visible_entries(folder) if entry.is_dir() and not _is_result(entry))
 
 
 def _class_of(subfolder: Path, labels: Sequence[str]) -> int:

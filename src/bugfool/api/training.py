@@ -4,7 +4,6 @@ import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 
-import torch
 from pydantic import TypeAdapter, ValidationError
 
 from bugfool.analysis.naturalness import picture_embedder, picture_references
@@ -60,38 +59,31 @@ def train_disguise(
         raise InputError(f"steps must be at least 1, not {steps}")
     check_writable(out.parent)
     with sole_writer(out, out.with_name(f".{out.stem}.bugfool.lock")):
-        return _train(Path(folder), out, steps, seed, where, judge=judge, replace=replace)
+        preview = out.with_suffix(".preview.png")
+        _check_outputs(out, preview, replace)
+        cutouts, rejected = read_cutouts(Path(folder))
+        if len(cutouts) < _FEWEST_PICTURES:
+            raise InputError(
+                f"only {len(cutouts)} pictures in {folder} could be cut out, of {_FEWEST_PICTURES} needed; "
+                "so few need no generator: give the folder itself as --disguise"
+            )
+        judged = judge and len(cutouts) >= FEWEST_ITEMS
+        references = picture_references(cutouts, picture_embedder(where)) if judged else {}
 
-
-def _train(
-    folder: Path, out: Path, steps: int | None, seed: int, where: torch.device, *, judge: bool, replace: bool
-) -> Trained:
-    preview = out.with_suffix(".preview.png")
-    _check_outputs(out, preview, replace)
-    cutouts, rejected = read_cutouts(folder)
-    if len(cutouts) < _FEWEST_PICTURES:
-        raise InputError(
-            f"only {len(cutouts)} pictures in {folder} could be cut out, of {_FEWEST_PICTURES} needed; "
-            "so few need no generator: give the folder itself as --disguise"
-        )
-    references = (
-        picture_references(cutouts, picture_embedder(where)) if judge and len(cutouts) >= FEWEST_ITEMS else {}
-    )
-
-    steps, batch = (steps or 8400, 32) if where.type == "cuda" else (steps or 600, 8)
-    run = hashlib.sha256(cutouts.numpy().tobytes() + f"{steps} {batch} {seed}".encode()).hexdigest()
-    checkpoint = Checkpoint(out.with_name(f".{out.name}.{run[:12]}.resume"))
-    with seeded(seed, where), refusing(f"cannot write {checkpoint.path}", OSError):
-        start = load_generator(SHIPPED_GENERATOR, where)
-        generator, _ = train_generator(start, cutouts, steps=steps, batch=batch, checkpoint=checkpoint)
-        row = min(10, len(cutouts))
-        shown = cutouts[:row].repeat(3, 1, 1, 1)
-        shown[row:] = own_samples(generator, 2 * row)
-    _check_outputs(out, preview, replace)  # anew: training may have taken hours
-    with refusing(f"cannot write {out}", OSError):
-        save_generator(out, generator, references)
-        write_picture(preview, sheet(shown, row))
-    checkpoint.path.unlink(missing_ok=True)
+        steps, batch = (steps or 8400, 32) if where.type == "cuda" else (steps or 600, 8)
+        run = hashlib.sha256(cutouts.numpy().tobytes() + f"{steps} {batch} {seed}".encode()).hexdigest()
+        checkpoint = Checkpoint(out.with_name(f".{out.name}.{run[:12]}.resume"))
+        with seeded(seed, where), refusing(f"cannot write {checkpoint.path}", OSError):
+            start = load_generator(SHIPPED_GENERATOR, where)
+            generator, _ = train_generator(start, cutouts, steps=steps, batch=batch, checkpoint=checkpoint)
+            row = min(10, len(cutouts))
+            shown = cutouts[:row].repeat(3, 1, 1, 1)
+            shown[row:] = own_samples(generator, 2 * row)
+        _check_outputs(out, preview, replace)  # anew: training may have taken hours
+        with refusing(f"cannot write {out}", OSError):
+            save_generator(out, generator, references)
+            write_picture(preview, sheet(shown, row))
+        checkpoint.path.unlink(missing_ok=True)
     return Trained(len(cutouts), rejected, preview)
 
 

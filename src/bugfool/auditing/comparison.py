@@ -22,9 +22,8 @@ def write_comparison(folders: Sequence[Path], out: Path) -> pd.DataFrame:
     named = {printable(folder.resolve().name if distinct else str(folder)): folder for folder in folders}
     audits = {name: read_audit(folder) for name, folder in named.items()}
     sizes, conditions = _shared(audits)
-    rows = _on_shared_inputs(
-        audits, {name: read_rows(folder, audits[name]) for name, folder in named.items()}
-    )
+    tables = {name: read_rows(folder, audits[name]) for name, folder in named.items()}
+    rows = _on_shared_inputs(audits, tables)
     table = pd.DataFrame(
         _figures(name, audit, rows[name], size, each)
         for size in sizes
@@ -56,9 +55,8 @@ def _shared(audits: dict[str, Audit]) -> tuple[list[str], list[str]]:
                 raise InputError(
                     f"{first} and {name} cannot be compared: their {key} is {ours!r} and {theirs!r}"
                 )
-    sizes = [
-        size for size, meant in _sizes(base).items() if all(_sizes(a).get(size) == meant for _, a in others)
-    ]
+    meanings = [_sizes(audit) for _, audit in others]
+    sizes = [size for size, meant in _sizes(base).items() if all(own.get(size) == meant for own in meanings)]
     conditions = [name for name in base.conditions if all(name in audit.conditions for _, audit in others)]
     if not sizes or not conditions:
         each = "; ".join(

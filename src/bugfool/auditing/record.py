@@ -277,21 +277,14 @@ def read_rows(folder: Path, audit: Audit) -> pd.DataFrame:
 
 def audits_table(files: Mapping[str, Path]) -> pd.DataFrame:
     """A row for each size of each named audit.json."""
-    audits = {name: read_audit(file.parent) for name, file in files.items()}
-    rows = [
-        {
-            "model": name,
-            "inputs": audit.inputs,
-            "max_passes": audit.settings["max_passes"],
-            **size.model_dump(include={"size", *(f"{kind}_accuracy" for kind in (*_KINDS, "certified"))}),
-            **size.model_dump(include={"natural_share", "survival"}),
-            **{
-                f"{kind}_{end}": value
-                for kind in _KINDS
-                for end, value in zip(("low", "high"), getattr(size, f"{kind}_interval"), strict=True)
-            },
-        }
-        for name, audit in audits.items()
-        for size in audit.sizes
-    ]
+    rows = []
+    for name, file in files.items():
+        audit = read_audit(file.parent)
+        for size in audit.sizes:
+            row = {"model": name, "inputs": audit.inputs, "max_passes": audit.settings["max_passes"]}
+            row |= size.model_dump(include={"size", *(f"{kind}_accuracy" for kind in (*_KINDS, "certified"))})
+            row |= size.model_dump(include={"natural_share", "survival"})
+            for kind in _KINDS:
+                row[f"{kind}_low"], row[f"{kind}_high"] = getattr(size, f"{kind}_interval")
+            rows.append(row)
     return pd.DataFrame(rows, columns=None if rows else ["model"])

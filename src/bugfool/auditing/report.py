@@ -113,10 +113,8 @@ def _gallery(
     folder: Path, audit: Audit, fooled: pd.DataFrame, clean: Mapping[str, Callable[[], Tensor]]
 ) -> list[dict[str, Any]]:
     """Drawn by lot, so that it is no choice of the best."""
-    shown = (
-        fooled.drop_duplicates("example").sample(frac=1, random_state=0).drop_duplicates("file")[:_GALLERY]
-    )
-    rows = shown.to_dict("records")
+    shuffled = fooled.drop_duplicates("example").sample(frac=1, random_state=0)
+    rows = shuffled.drop_duplicates("file")[:_GALLERY].to_dict("records")
     for row in rows:
         row["natural"] = None if pd.isna(row["natural"]) else bool(row["natural"])
         before = clean[row["file"]]()

@@ -45,9 +45,8 @@ def run_audit(
     rising = sorted(threats, key=lambda threat: threat.strength)
     # PatchCleanser's masks depend on the size, so each size is another model.
     groups = [[threat] for threat in rising] if settings.defence == "patchcleanser" else [rising]
-    left_out = {
-        s.name: "it is of the target's own class" for s in sources.items if s.truth == settings.target
-    }
+    of_target = (source.name for source in sources.items if source.truth == settings.target)
+    left_out = dict.fromkeys(of_target, "it is of the target's own class")
     order = stratified([source for source in sources.items if source.name not in left_out], settings.seed)
     unread: dict[str, str] = {}
     readable, wanted = _readable(order, unread), min(len(order), settings.sample or len(order))

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any, Self, get_args
+from typing import Any, Self, TypeVar, get_args
 
 import torch
 from torch import Tensor, nn
@@ -92,9 +92,8 @@ class Classifier:
     @contextmanager
     def _refusing_training_mode(self) -> Iterator[None]:
         """An exported or traced model ignores eval(), and its batch norm then learns from every pass."""
-        statistics = [
-            b for name, b in self.module.named_buffers() if name.endswith(("running_mean", "running_var"))
-        ]
+        suffixes = ("running_mean", "running_var")
+        statistics = [buffer for name, buffer in self.module.named_buffers() if name.endswith(suffixes)]
         before = [buffer.clone() for buffer in statistics]
         yield
         if not all(map(torch.equal, before, statistics)):
@@ -106,7 +105,7 @@ class Classifier:
         """The SHA-256 of its weights. A function shows none."""
         if self.source_file:
             return sha256(self.source_file)
-        return digest_of(self.module).hexdigest() if self.has_gradient else None
+        return digest_of(self.module) if self.has_gradient else None
 
     def __call__(self, inputs: Tensor) -> Tensor:
         with stopping(self.name):
@@ -117,10 +116,9 @@ class Classifier:
     @torch.no_grad()
     def classify(self, inputs: Tensor) -> Tensor:
         """Logits on the CPU, with no shortcut in precision: the verdict that counts."""
+        chunks = inputs.split(_CLASSIFYING_BATCH)
         with exact_convolutions():
-            logits = torch.cat(
-                [self(chunk.to(self.device)).cpu() for chunk in inputs.split(_CLASSIFYING_BATCH)]
-            )
+            logits = torch.cat([self(chunk.to(self.device)).cpu() for chunk in chunks])
         if logits.isnan().any():
             raise ModelStopped(f"{self.name} returns NaN")
         return logits
@@ -171,10 +169,8 @@ class Classifier:
         passes = self.passes
         probe, precision = self._probe()[:1], fastest_precision(self.device)
         # A CPU's depthwise convolutions are slower in bfloat16.
-        depthwise = (
-            isinstance(m, nn.Conv2d) and 1 < m.groups == m.in_channels for m in self.module.modules()
-        )
-        if self.device.type == "cpu" and any(depthwise):
+        convolutions = (layer for layer in self.module.modules() if isinstance(layer, nn.Conv2d))
+        if self.device.type == "cpu" and any(1 < conv.groups == conv.in_channels for conv in convolutions):
             precision = torch.float32
         twin = self.around(tuned_copy(self.module, probe, precision, lambda m, x: self.around(m)(x)))
         twin._is_twin = True
@@ -207,10 +203,13 @@ class Classifier:
     def _output(self, inputs: Tensor) -> Any:
         self._counts["passes"] += len(inputs)
         # cuDNN has no backward pass for a recurrent layer in eval mode.
-        use_cudnn = torch.backends.cudnn.enabled and not self.recurrent
-        mode = nullcontext() if self._is_twin else _evaluating(self.module)
-        with mode, _setting(torch.backends.cudnn, "enabled", use_cudnn):
-            return self.module(self.prepare(inputs).to(self.precision))
+        enabled = torch.backends.cudnn.enabled
+        torch.backends.cudnn.enabled = enabled and not self.recurrent
+        try:
+            with nullcontext() if self._is_twin else _evaluating(self.module):
+                return self.module(self.prepare(inputs).to(self.precision))
+        finally:
+            torch.backends.cudnn.enabled = enabled
 
 
 class ImageClassifier(Classifier):
@@ -264,12 +263,8 @@ class ImageClassifier(Classifier):
 
     def description(self) -> dict[str, Any]:
         mean, std = ([round(v, 6) for v in value.flatten().tolist()] for value in (self.mean, self.std))
-        return super().description() | {
-            "framing": asdict(self.framing),
-            "channels": self.channels,
-            "mean": mean,
-            "std": std,
-        }
+        own = {"framing": asdict(self.framing), "channels": self.channels, "mean": mean, "std": std}
+        return super().description() | own
 
     def prepare(self, inputs: Tensor) -> Tensor:
         if self.channels == 1:
@@ -304,6 +299,9 @@ class SoundClassifier(Classifier):
         return torch.tensor([[0.2], [0.02], [1.0]]) * (self._probe()[0] - 0.5)
 
 
+Kind = TypeVar("Kind", ImageClassifier, SoundClassifier)
+
+
 def reframed(own: Framing, crop: float | str | Framing | None, resample: FilterName | None) -> Framing:
     """A model's `own` framing, with whatever the user states in its place."""
     if isinstance(crop, Framing):
@@ -325,20 +323,8 @@ def preprocessing(model: Mapping[str, Any]) -> str:
         return f"{model['shape'][0]:,} samples at {model['rate']:,} Hz"
     mean, std = (",".join(f"{value:g}" for value in model[key]) for key in ("mean", "std"))
     grey = ", grey" * (model["channels"] == 1)
-    return (
-        "{1} x {2} px".format(*model["shape"])
-        + f"{grey}, {Framing(**model.get('framing', {}))}, mean {mean}, std {std}"
-    )
-
-
-@contextmanager
-def _setting(owner: object, name: str, value: object) -> Iterator[None]:
-    before = getattr(owner, name)
-    setattr(owner, name, value)
-    try:
-        yield
-    finally:
-        setattr(owner, name, before)
+    _, height, width = model["shape"]
+    return f"{height} x {width} px{grey}, {Framing(**model.get('framing', {}))}, mean {mean}, std {std}"
 
 
 @contextmanager

@@ -3,6 +3,7 @@
 import argparse
 import pickle
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
@@ -92,11 +93,9 @@ def _tensors_in(content: object, path: str = "") -> Iterator[tuple[str, Tensor]]
 
 def _fullest_prefixes(tensors: dict[str, Tensor], needed: list[str]) -> list[str]:
     """The prefixes under which most of the `needed` names are found."""
-    names, counts = set(needed), dict[str, int]()
-    for key in tensors:
-        for start in (0, *(dot.end() for dot in re.finditer(r"\.", key))):
-            if key[start:] in names:
-                counts[key[:start]] = counts.get(key[:start], 0) + 1
+    names = set(needed)
+    cuts = ((key, cut.end()) for key in tensors for cut in re.finditer(r"^|\.", key))
+    counts = Counter(key[:start] for key, start in cuts if key[start:] in names)
     return [prefix for prefix, count in counts.items() if count == max(counts.values())]
 
 
@@ -112,11 +111,8 @@ def _chosen(prefixes: list[str], tensors: dict[str, Tensor], file: Path, part: s
         raise InputError(f"{file} holds {len(prefixes)} sets of weights; choose one: {choices}")
     # An average kept in another layout, or a head outside the model, may be what the user runs.
     for key, tensor in tensors.items():
-        if (
-            not key.startswith(prefixes[0])
-            and tensor.ndim > 1
-            and (key.endswith("weight") or _EMA.search(key))
-        ):
+        is_weight = tensor.ndim > 1 and (key.endswith("weight") or _EMA.search(key))
+        if is_weight and not key.startswith(prefixes[0]):
             raise InputError(f"{file} also holds other weights, such as {key}; to do without them: {choices}")
     return prefixes[0]
 

@@ -79,9 +79,8 @@ def sound_classifier(source: str, options: ModelOptions, device: torch.device) -
 
     plain = type(extractor).__name__ == "Wav2Vec2FeatureExtractor"
     own = {"labels": _labels(model), "samples": rate} | options.stated("labels", "samples")
-    return SoundClassifier(
-        _Waveforms(model, extractor.do_normalize) if plain else answer, rate=rate, name=name, **own
-    )
+    module = _Waveforms(model, extractor.do_normalize) if plain else answer
+    return SoundClassifier(module, rate=rate, name=name, **own)
 
 
 def _name(source: str) -> str:

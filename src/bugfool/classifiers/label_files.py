@@ -105,16 +105,14 @@ def _index_columns(lines: list[str], where: str) -> list[_Numbered]:
 
 def _table_readings(columns: list[tuple[str, ...]], header: list[str], where: str) -> list[_Numbered]:
     """One column holds the names. Any other, such as a count or a category, is no part of them."""
-    texts = [
-        n for n, cells in enumerate(columns) if all(cells) and not all(map(_NOT_A_NAME.fullmatch, cells))
-    ]
+    filled = [n for n, cells in enumerate(columns) if all(cells)]
+    texts = [n for n in filled if not all(map(_NOT_A_NAME.fullmatch, columns[n]))]
     headed = [n for n in texts if n < len(header) and _NAME_HEADING.search(header[n])]
     names = [n for n in headed or texts if len(set(columns[n])) == len(columns[n])] or headed or texts
     if len(names) > 1:
         raise InputError(
             f"{where}: more than one column could hold the names; head one 'name', or {_WAY_OUT}"
         )
-    filled = [n for n, cells in enumerate(columns) if all(cells)]
     pairs = [(index, name) for index, name in permutations(filled, 2) if name in (names or filled)]
     return [list(zip(columns[index], columns[name], strict=True)) for index, name in pairs] or [[]]
 

@@ -11,7 +11,7 @@ from pydantic import ValidationError
 
 from bugfool.classifiers import huggingface
 from bugfool.classifiers.adapters import unadapted
-from bugfool.classifiers.base import ImageClassifier, SoundClassifier
+from bugfool.classifiers.base import ImageClassifier, Kind, SoundClassifier
 from bugfool.classifiers.checkpoints import file_and_part, load_weights, stored_labels
 from bugfool.classifiers.kinds import ModelKind, kind_of
 from bugfool.classifiers.naming import PICTURE_OPTIONS, ModelOptions, own_classifier, timm_classifier
@@ -54,9 +54,8 @@ def load_image_classifier(
         classifier.recipe = {"model": model, **stated.stated(*PICTURE_OPTIONS)}
         classifier.recipe |= {"classes": len(classifier.labels)} if stated.weights else {}
     else:
-        classifier = _load(
-            str(model), kind, stated.model_copy(update={"weights": None}), where, ImageClassifier
-        )
+        without_weights = stated.model_copy(update={"weights": None})
+        classifier = _load(str(model), kind, without_weights, where, ImageClassifier)
         if stated.weights:
             load_weights(unadapted(classifier.module), classifier.name, stated.weights)
             classifier.learn_to_read(names or classifier.labels, None, classifier.reader.batches)
@@ -99,7 +98,7 @@ def cached(source: Source, flag: str) -> Path:
     return folder
 
 
-def _load[Kind: (ImageClassifier, SoundClassifier)](
+def _load(
     model: str, kind: ModelKind, stated: ModelOptions, device: torch.device, wanted: type[Kind]
 ) -> Kind:
     """The kinds that serve both pictures and sound."""

@@ -49,9 +49,7 @@ class LogitReader:
         first = self._logits(scores[:1]) if self.form == "logits" else self(model, probe[:1])
         for _ in range(_REPEATS_OF_A_MODEL_THAT_DRAWS if draws else 1):
             if _differ(self(model, probe[:1]), first, self.rounding):
-                raise InputError(
-                    f"{name} is not deterministic: one input gets different scores (is dropout left on?)"
-                )
+                raise not_deterministic(name)
         self.probe, self.probe_logits = probe[:1].cpu(), first.cpu()
 
     def __call__(self, model: Model, inputs: Tensor) -> Tensor:
@@ -146,6 +144,10 @@ def multi_label(name: str) -> InputError:
         f"{name} gives multi-label scores (sigmoids), whose classes do not compete: "
         "return only the score of the label to attack"
     )
+
+
+def not_deterministic(name: str) -> InputError:
+    return InputError(f"{name} is not deterministic: one input gets different scores (is dropout left on?)")
 
 
 def training_mode(name: str) -> InputError:

@@ -8,7 +8,7 @@ from typing import Any, Literal
 import torch
 from pydantic import PositiveInt
 
-from bugfool.classifiers.base import Classifier, ImageClassifier, SoundClassifier
+from bugfool.classifiers.base import Classifier, ImageClassifier, Kind, SoundClassifier
 from bugfool.classifiers.label_files import names_in_order
 from bugfool.classifiers.queries import Function
 from bugfool.core.errors import InputError, refusing
@@ -56,17 +56,14 @@ def timm_classifier(name: str, options: ModelOptions, device: torch.device) -> I
         classes = options.classes or (len(labels) if labels else None)
         model = timm_models.with_own_weights(name, options.weights, classes, options.channels or 3)
     else:
-        options.allow_only(
-            f"{name} without weights of your own", "labels", "size", "mean", "std", "crop", "resample"
-        )
+        allowed = ("labels", "size", "mean", "std", "crop", "resample")
+        options.allow_only(f"{name} without weights of your own", *allowed)
         model = timm_models.pretrained(name)
         labels = labels or timm_models.imagenet_labels(model)
     return timm_models.as_classifier(model.to(device), name, labels, **options.stated(*PICTURE_OPTIONS))
 
 
-def own_classifier[Kind: (ImageClassifier, SoundClassifier)](
-    name: str, options: ModelOptions, device: torch.device, kind: type[Kind]
-) -> Kind:
+def own_classifier(name: str, options: ModelOptions, device: torch.device, kind: type[Kind]) -> Kind:
     """Call `module:function`, which returns an nn.Module, a function or a ready classifier of this `kind`."""
     built = _call(name)
     if isinstance(built, kind):
@@ -81,9 +78,7 @@ def own_classifier[Kind: (ImageClassifier, SoundClassifier)](
     return described(built.to(device) if isinstance(built, torch.nn.Module) else built, name, options, kind)
 
 
-def described[Kind: (ImageClassifier, SoundClassifier)](
-    model: torch.nn.Module | Function, name: str, options: ModelOptions, kind: type[Kind]
-) -> Kind:
+def described(model: torch.nn.Module | Function, name: str, options: ModelOptions, kind: type[Kind]) -> Kind:
     """A model that says nothing of itself, as the user describes it."""
     keys = options_of(kind) if isinstance(model, torch.nn.Module) else ("classes", *options_of(kind))
     options.allow_only(name, *keys)

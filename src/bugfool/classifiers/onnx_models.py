@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from bugfool.classifiers.base import ImageClassifier, SoundClassifier
+from bugfool.classifiers.base import ImageClassifier, Kind
 from bugfool.classifiers.batches import ANY_BATCH, Batches
 from bugfool.classifiers.declared import declared
 from bugfool.classifiers.kinds import extra
@@ -23,9 +23,7 @@ _TRAINING_MODE = b"\x0a\x0dtraining_mode\x18\x01"  # BatchNormalization's attrib
 _ONLY_FATAL = 4  # errors are raised as well as logged
 
 
-def onnx_classifier[Kind: (ImageClassifier, SoundClassifier)](
-    file: Path, options: ModelOptions, device: torch.device, kind: type[Kind]
-) -> Kind:
+def onnx_classifier(file: Path, options: ModelOptions, device: torch.device, kind: type[Kind]) -> Kind:
     options.allow_only(file.name, "classes", *options_of(kind))
     session = _session(file, device)
     if len(inputs := session.get_inputs()) != 1:

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from bugfool.classifiers.answers import Answers
 from bugfool.classifiers.batches import ANY_BATCH, AT_LEAST_TWO, ONLY_ONE, Batches
-from bugfool.classifiers.logits import LEAST_PROBABILITY, Model, multi_label
+from bugfool.classifiers.logits import LEAST_PROBABILITY, Model, multi_label, not_deterministic
 from bugfool.core.errors import InputError, ModelStopped, described
 
 Function = Callable[[np.ndarray], Any]
@@ -111,9 +111,7 @@ class QueryReader:
         if pair is not None and _alike(pair[0], alone):
             return list(pair)
         if self.batches.least > 1 or not _alike(self._ask(model, probes[:1])[0], alone):
-            raise InputError(
-                f"{self.name} is not deterministic: one input gets different scores (is dropout left on?)"
-            )
+            raise not_deterministic(self.name)
         self.batches = ONLY_ONE
         return [alone]
 

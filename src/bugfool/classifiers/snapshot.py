@@ -18,11 +18,11 @@ def tensors_of(module: nn.Module) -> Iterator[Tensor]:
             yield from (value for value in constants if isinstance(value, Tensor) and value.ndim)
 
 
-def digest_of(module: nn.Module) -> "hashlib._Hash":
+def digest_of(module: nn.Module) -> str:
     digest = hashlib.sha256()
     for tensor in tensors_of(module):
         digest.update(tensor.detach().cpu().double().numpy().tobytes())
-    return digest
+    return digest.hexdigest()
 
 
 class Snapshot:

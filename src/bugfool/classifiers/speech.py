@@ -35,12 +35,9 @@ class Mfcc(nn.Module):
         triangles[:2] = triangles[128:] = 0
         order = torch.arange(_BANDS, dtype=torch.float64)
         cosines = math.sqrt(2 / _BANDS) * torch.cos(math.pi * order * (order[:, None] + 0.5) / _BANDS)
-        for name, value in {
-            "window": torch.hann_window(320),
-            "triangles": triangles,
-            "cosines": cosines,
-        }.items():
-            self.register_buffer(name, value.float(), persistent=False)
+        self.register_buffer("window", torch.hann_window(320).float(), persistent=False)
+        self.register_buffer("triangles", triangles.float(), persistent=False)
+        self.register_buffer("cosines", cosines.float(), persistent=False)
 
     def forward(self, waveforms: Tensor) -> Tensor:
         # The complex abs has a gradient on silence; a square root of the power does not.

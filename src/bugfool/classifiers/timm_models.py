@@ -43,12 +43,10 @@ def imagenet_labels(model: torch.nn.Module) -> list[str] | None:
     if not (subset := infer_imagenet_subset(model)):
         return None
     info = ImageNetInfo(subset)
-    names, defined = info.label_descriptions(), info.label_descriptions(detailed=True)
+    names = info.label_descriptions()
+    defined = [full.replace(":", ",", 1) for full in info.label_descriptions(detailed=True)]
     counts = Counter(names)
-    return [
-        full.replace(":", ",", 1) if counts[name] > 1 else name
-        for name, full in zip(names, defined, strict=True)
-    ]
+    return [full if counts[name] > 1 else name for name, full in zip(names, defined, strict=True)]
 
 
 def as_classifier(model: torch.nn.Module, name: str, labels: Labels, **stated: Any) -> ImageClassifier:

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from bugfool.classifiers.adapters import Adapter
-from bugfool.classifiers.base import ImageClassifier, SoundClassifier
+from bugfool.classifiers.base import Kind
 from bugfool.classifiers.batches import Batches
 from bugfool.classifiers.declared import declared
 from bugfool.classifiers.naming import ModelOptions, described, options_of
@@ -25,9 +25,7 @@ class _Arranged(Adapter):
         return self.model(self.arranged(inputs).contiguous())
 
 
-def scripted_classifier[Kind: (ImageClassifier, SoundClassifier)](
-    file: Path, options: ModelOptions, device: torch.device, kind: type[Kind]
-) -> Kind:
+def scripted_classifier(file: Path, options: ModelOptions, device: torch.device, kind: type[Kind]) -> Kind:
     with refusing(f"cannot read {file} as TorchScript", Exception):
         from torch.jit._serialization import load  # torch 2.16 dropped its public name
 
@@ -35,9 +33,7 @@ def scripted_classifier[Kind: (ImageClassifier, SoundClassifier)](
     return described(_frozen(module), file.name, options, kind)
 
 
-def exported_classifier[Kind: (ImageClassifier, SoundClassifier)](
-    file: Path, options: ModelOptions, device: torch.device, kind: type[Kind]
-) -> Kind:
+def exported_classifier(file: Path, options: ModelOptions, device: torch.device, kind: type[Kind]) -> Kind:
     from torch.export.passes import move_to_device_pass
 
     options.allow_only(file.name, *options_of(kind))

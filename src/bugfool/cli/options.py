@@ -132,7 +132,7 @@ class OfAnyModel(OfSoundModels, OfPictureModels):
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:
     """Each field of a parameter that is a dataclass becomes an option of the command."""
     own = inspect.signature(command).parameters
-    groups = {name: each.annotation for name, each in own.items() if is_dataclass(each.annotation)}
+    groups: dict[str, Any] = {name: p.annotation for name, p in own.items() if is_dataclass(p.annotation)}
 
     @functools.wraps(command)
     def grouped(**given: Any) -> None:

@@ -88,9 +88,8 @@ def seeded(seed: int, device: torch.device | None = None) -> Iterator[None]:
     cpu = torch.device("cpu")
     device = device or cpu
     before = random_state(device)
-    set_random_state(
-        device, [torch.Generator(where).manual_seed(seed).get_state() for where in (cpu, device)]
-    )
+    states = [torch.Generator(where).manual_seed(seed).get_state() for where in (cpu, device)]
+    set_random_state(device, states)
     try:
         yield
     finally:

@@ -74,11 +74,8 @@ def sha256(path: Path) -> str:
 
 def visible_files(folder: Path) -> list[Path]:
     """The files at any depth, in name order, without hidden ones."""
-    return sorted(
-        path
-        for path in folder.rglob("*")
-        if path.is_file() and not any(part.startswith(".") for part in path.relative_to(folder).parts)
-    )
+    files = sorted(path for path in folder.rglob("*") if path.is_file())
+    return [path for path in files if not any(p.startswith(".") for p in path.relative_to(folder).parts)]
 
 
 def files_under(folder: Path, suffixes: Collection[str]) -> list[Path]:

@@ -32,13 +32,11 @@ class Framing:
             scale = max(new / old for new, old in zip(resized, picture, strict=True))
             resized = [int(old * scale + 1e-6) for old in picture]
         whole = round if self.margin == "round" else math.floor
-        (left, right), (top, bottom) = (
-            [
-                ((whole if new >= side else math.ceil)((new - side) / 2) + edge) * old / new
-                for edge in (0, side)
-            ]
-            for old, new, side in zip(picture, resized, shape, strict=True)
-        )
+        edges = []
+        for old, new, side in zip(picture, resized, shape, strict=True):
+            start = (whole if new >= side else math.ceil)((new - side) / 2)
+            edges += [start * old / new, (start + side) * old / new]
+        left, right, top, bottom = edges
         return left, top, right, bottom
 
     def __call__(self, image: Image.Image, shape: tuple[int, int]) -> Tensor:

@@ -47,9 +47,8 @@ class SoftJpeg(nn.Module):
         """RGB in [0, 1], each at its own quality of 50 or more."""
         height, width = pictures.shape[-2:]
         whole_blocks = F.pad(pictures, (0, -width % 16, 0, -height % 16), mode="replicate")
-        luma, chroma = torch.einsum("oc,nchw->nohw", self.to_ycbcr, 255 * whole_blocks - 128).split(
-            [1, 2], dim=1
-        )
+        ycbcr = torch.einsum("oc,nchw->nohw", self.to_ycbcr, 255 * whole_blocks - 128)
+        luma, chroma = ycbcr.split([1, 2], dim=1)
         steps = (self.tables * (2 - quality.view(-1, 1, 1, 1) / 50)).round().clamp_min(1)
         chroma = self._rounded(F.avg_pool2d(chroma, 2), steps[:, 1])
         planes = [self._rounded(luma, steps[:, 0]), F.interpolate(chroma, scale_factor=2, mode="bilinear")]

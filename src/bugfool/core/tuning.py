@@ -40,9 +40,8 @@ def tuned_copy(module: nn.Module, probe: Tensor, precision: torch.dtype, run: Ru
         parameter.requires_grad_(False).data = parameter.data.clone(memory_format=torch.contiguous_format)
     best: nn.Module = nn.Sequential(_ChannelsFirst(), plain)
 
-    with suppress(
-        RuntimeError, ModelStopped
-    ):  # a module may have no gradient, or no kernel for a lower precision
+    # A module may have no gradient, or no kernel for a lower precision.
+    with suppress(RuntimeError, ModelStopped):
         expected = _response(best, probe, run)
         # Layout is checked in float32, where rounding cannot hide a wrong kernel.
         for candidate in _rearranged(plain, probe, run):
@@ -119,10 +118,8 @@ def _fold_batch_norm(module: nn.Module, probe: Tensor, run: Run) -> nn.Module:
 
 def adam(parameters: Iterable[Tensor], rate: float, betas: tuple[float, float]) -> torch.optim.Adam:
     """Adam that can be captured in a CUDA graph."""
-    parameters = list(parameters)
-    return torch.optim.Adam(
-        parameters, rate, betas, capturable=parameters[0].is_cuda, fused=parameters[0].is_cpu or None
-    )
+    first, *_ = weights = list(parameters)
+    return torch.optim.Adam(weights, rate, betas, capturable=first.is_cuda, fused=first.is_cpu or None)
 
 
 def descend(optimiser: torch.optim.Optimizer, loss: Tensor) -> None:

@@ -24,10 +24,7 @@ def save_tensors(path: Path, kind: str, tensors: Mapping[str, Tensor], **details
 
 def load_tensors(path: Path, kind: str) -> tuple[dict[str, Tensor], dict[str, Any]]:
     """The tensors, and the details that were saved with them."""
-    with (
-        refusing(f"cannot read {path} as a {kind}", OSError, SafetensorError),
-        safe_open(path, "pt") as file,
-    ):
+    with refusing(f"cannot read {path} as a {kind}", OSError, SafetensorError), safe_open(path, "pt") as file:
         details = json.loads((file.metadata() or {}).get("bugfool", "{}"))
         tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
     if details.pop("kind", None) != kind:

@@ -9,9 +9,8 @@ from bugfool.core.files import files_under
 from bugfool.datasets.archives import unpacked
 from bugfool.datasets.source import Remote, Source
 
-SOURCE = Source(
-    "birds", (Remote("vb100_audio.zip", "https://zenodo.org/record/60375/files/vb100_audio.zip"),)
-)
+_ARCHIVE = "vb100_audio.zip"
+SOURCE = Source("birds", (Remote(_ARCHIVE, f"https://zenodo.org/record/60375/files/{_ARCHIVE}"),))
 
 
 @contextmanager

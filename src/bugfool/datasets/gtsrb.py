@@ -80,8 +80,7 @@ def read_split(folder: Path, split: str, side: int) -> tuple[np.ndarray, np.ndar
             for row in csv.DictReader(io.StringIO(lists.read(name).decode()), delimiter=";"):
                 left, top, right, bottom = (int(row[f"Roi.{corner}"]) for corner in ("X1", "Y1", "X2", "Y2"))
                 picture = Image.open(pictures.open(f"{parent}/{row['Filename']}"))
-                signs.append(
-                    np.asarray(picture.crop((left, top, right + 1, bottom + 1)).resize((side, side)))
-                )
+                sign = picture.crop((left, top, right + 1, bottom + 1))
+                signs.append(np.asarray(sign.resize((side, side))))
                 classes.append(int(row["ClassId"]))
     return np.stack(signs).transpose(0, 3, 1, 2), np.array(classes)

@@ -13,16 +13,9 @@ import soundfile
 from bugfool.datasets.source import Remote, Source
 
 _ARCHIVE = "speech_commands_v0.02.tar.gz"
-SOURCE = Source(
-    "speech_commands",
-    (
-        Remote(
-            _ARCHIVE,
-            f"http://download.tensorflow.org/data/{_ARCHIVE}",
-            "sha256:af14739ee7dc311471de98f5f9d2c9191b18aedfe957f4a6ff791c709868ff58",
-        ),
-    ),
-)
+_URL = f"http://download.tensorflow.org/data/{_ARCHIVE}"
+_CHECKSUM = "sha256:af14739ee7dc311471de98f5f9d2c9191b18aedfe957f4a6ff791c709868ff58"
+SOURCE = Source("speech_commands", (Remote(_ARCHIVE, _URL, _CHECKSUM),))
 LABELS = ["_silence_", "_unknown_", "yes", "no", "up", "down", "left", "right", "on", "off", "stop", "go"]
 _SAMPLES = 16_000
 _NOISE = "_background_noise_"
@@ -38,9 +31,8 @@ def read_split(folder: Path, split: str) -> tuple[np.ndarray, np.ndarray]:
         elif name.endswith(".wav") and not name.startswith(_NOISE):
             words.append(name)
     testing, held_out = lists["testing_list.txt"], set().union(*lists.values())
-    wanted = _drawn_evenly(
-        {"train": set(words) - held_out, "test": set(words) & testing, "all": words}[split]
-    )
+    splits = {"train": set(words) - held_out, "test": set(words) & testing, "all": words}
+    wanted = _drawn_evenly(splits[split])
 
     clips = {}
     for name, read in _members(folder):
@@ -54,13 +46,8 @@ def read_split(folder: Path, split: str) -> tuple[np.ndarray, np.ndarray]:
 
 def read_noise(folder: Path) -> np.ndarray:
     """The background recordings, cut into 16-bit seconds."""
-    joined = np.concatenate(
-        [
-            _samples(read())
-            for name, read in _members(folder)
-            if name.startswith(_NOISE) and name.endswith(".wav")
-        ]
-    )
+    noises = (read for name, read in _members(folder) if name.startswith(_NOISE) and name.endswith(".wav"))
+    joined = np.concatenate([_samples(read()) for read in noises])
     return joined[: len(joined) // _SAMPLES * _SAMPLES].reshape(-1, _SAMPLES)
 
 

@@ -4,14 +4,10 @@ from pathlib import Path
 
 from bugfool.datasets.source import Remote, Source, github, pinned
 
-_FOLDER = (
-    github("evtimovi/robust_physical_perturbations", "3810af06bb0c93b4da94f0aa3e066b5f8d0cd8d0")
-    + "/gtsrb-cnn-attack/victim-set"
-)
-SOURCE = Source(
-    "stop_signs",
-    tuple(Remote(name, f"{_FOLDER}/{name}", checksum) for name, checksum in pinned("stop_signs").items()),
-)
+_REPOSITORY = github("evtimovi/robust_physical_perturbations", "3810af06bb0c93b4da94f0aa3e066b5f8d0cd8d0")
+_FOLDER = f"{_REPOSITORY}/gtsrb-cnn-attack/victim-set"
+_FILES = (Remote(name, f"{_FOLDER}/{name}", checksum) for name, checksum in pinned("stop_signs").items())
+SOURCE = Source("stop_signs", tuple(_FILES))
 
 
 def photographs(folder: Path) -> list[Path]:

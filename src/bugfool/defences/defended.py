@@ -21,10 +21,8 @@ class Defended(ImageClassifier):
     """`size` is that of the patches which the defence expects. A pass is one input to the whole."""
 
     def __init__(self, inner: Classifier, defence: DefenceName, size: int) -> None:
-        if defence not in get_args(DefenceName):
-            raise InputError(
-                f"the defence must be one of {', '.join(get_args(DefenceName))}, not {defence!r}"
-            )
+        if defence not in (known := get_args(DefenceName)):
+            raise InputError(f"the defence must be one of {', '.join(known)}, not {defence!r}")
         if not isinstance(inner, ImageClassifier):
             raise InputError("the defences are for pictures, not sound")
         vars(self).update(vars(inner), _counts=Counter(), unbilled=0)
@@ -60,3 +58,7 @@ class Defended(ImageClassifier):
 
     def description(self) -> dict[str, Any]:
         return self.inner.description() | {"defence": self.defence, "defended_size": self.size}
+
+
+def behind(defence: DefenceName | None, model: Classifier, size: int) -> Classifier:
+    return Defended(model, defence, size) if defence else model

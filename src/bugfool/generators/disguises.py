@@ -72,9 +72,8 @@ class Square:
     items: int | None = None
 
     def draw(self, count: int, size: int) -> Tensor:
-        return torch.cat(
-            [0.48 + 0.04 * torch.rand(count, 3, size, size), torch.ones(count, 1, size, size)], dim=1
-        )
+        grey = 0.48 + 0.04 * torch.rand(count, 3, size, size)
+        return torch.cat([grey, torch.ones(count, 1, size, size)], dim=1)
 
 
 class Stock:

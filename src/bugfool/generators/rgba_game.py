@@ -51,10 +51,8 @@ class TrainableGenerator(Imitator):
         mixing[:3, :3] = chroma_weight * mixing[:3, :3] + (1 - chroma_weight) / 3
         self.register_buffer("mixing", mixing)
         self.network = copy.deepcopy(generator).eval().requires_grad_(True)
-        blocks = (
-            _FoldedBlock(cast(Block, block), 8 << level) for level, block in enumerate(self.network.blocks)
-        )
-        self.network.blocks = nn.ModuleList(blocks)
+        blocks = enumerate(self.network.blocks)
+        self.network.blocks = nn.ModuleList(_FoldedBlock(cast(Block, b), 8 << level) for level, b in blocks)
 
     def latents(self, count: int) -> Tensor:
         return TRUNCATION * self.network.latents(count)

@@ -42,9 +42,8 @@ def check_not_ruined(
     original: ImageClassifier, student: ImageClassifier, pictures: Tensor, classes: Tensor, audits: Path
 ) -> None:
     """Each class counts alike, so that a common one cannot hide the loss of the rest."""
-    lost = (_answers(original, pictures) == classes).double() - (
-        _answers(student, pictures) == classes
-    ).double()
+    before, after = (_answers(model, pictures) == classes for model in (original, student))
+    lost = before.double() - after.double()
     loss = torch.stack([lost[classes == label].mean() for label in classes.unique()]).mean()
     if loss > _MOST_LOSS and lost.sum() > 2 * lost.abs().sum().sqrt():  # more than chance
         raise InputError(

@@ -46,9 +46,7 @@ def hardened(
     """
     student, device = original.around(copy.deepcopy(original.module).float()), original.device
     student.recipe = student.arguments = None
-    weights = [
-        weight.requires_grad_() for weight in student.module.parameters() if weight.is_floating_point()
-    ]
+    weights = [each.requires_grad_() for each in student.module.parameters() if each.is_floating_point()]
     # Steps in proportion to each tensor's own size let one rate suit very different networks.
     scales = [max(_LEAST_SCALE, float(weight.detach().square().mean().sqrt())) for weight in weights]
     optimiser = torch.optim.Adam([{"params": [weight]} for weight in weights])
@@ -126,8 +124,7 @@ class _Attacker(nn.Module):
         textures = Textures(bases, Markings(TextureSettings(), bases), _PGD).to(input_ids.device)
         for _ in range(_ATTACK_STEPS):
             patches = textures.propose(input_ids)
-            losses = criterion.loss(
-                model(tried(leaf := patches.detach().requires_grad_(), self.winners)), input_ids
-            )
+            leaf = patches.detach().requires_grad_()
+            losses = criterion.loss(model(tried(leaf, self.winners)), input_ids)
             textures.step(input_ids, patches, torch.autograd.grad(losses.sum(), leaf)[0], -losses.detach())
         return tried(textures.patches(input_ids, textures.delta), self.winners)

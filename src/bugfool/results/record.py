@@ -85,9 +85,8 @@ class Record(BaseModel):
                 for share in (self.natural_share, self.survival, self.control)
             )
             natural += f" ({self.not_judged})" if self.not_judged else ""
-            survival += (
-                f" of {self.survival_views} {self.survival_conditions} samples" if self.survival_views else ""
-            )
+            if self.survival_views:
+                survival += f" of {self.survival_views} {self.survival_conditions} samples"
             parts += [f"natural share {natural}", f"survival {survival}", f"control {control}"]
         if self.status == "unsolved":
             parts.append("the budget is spent, which does not show that the model is robust")
@@ -106,11 +105,9 @@ class Result:
 
     @property
     def criterion(self) -> Criterion:
-        target = self.record.target
-        return Criterion(
-            torch.tensor([(target or self.record.label or clean).index for clean in self.record.clean]),
-            target is not None,
-        )
+        named = self.record.target or self.record.label
+        classes = torch.tensor([(named or clean).index for clean in self.record.clean])
+        return Criterion(classes, targeted=self.record.target is not None)
 
     def attacked(self, rows: slice | Tensor = slice(None)) -> Tensor:
         """The examples as they are saved: 8-bit RGB, or 16-bit samples."""
@@ -124,9 +121,8 @@ class Result:
         """For a notebook: the clean picture, and the first examples."""
         if self.overlay.suffix != ".png":
             return None
-        to_image(sheet(torch.cat([self.overlay.clean[:1], self.attacked(slice(3))]))).save(
-            file := io.BytesIO(), "PNG"
-        )
+        shown = torch.cat([self.overlay.clean[:1], self.attacked(slice(3))])
+        to_image(sheet(shown)).save(file := io.BytesIO(), "PNG")
         return file.getvalue()
 
     def first_prediction(self) -> Prediction:

@@ -35,9 +35,8 @@ def write_result(folder: Path, result: Result, *, packed: bool = False) -> None:
     for name, clean in zip(inputs, overlay.clean, strict=True):
         overlay.write(folder / name, clean)
 
-    files, patches = (
-        _numbered(kind, len(examples.patches), overlay.suffix) for kind in ("examples", "patches")
-    )
+    files = _numbered("examples", len(examples.patches), overlay.suffix)
+    patches = _numbered("patches", len(examples.patches), overlay.suffix)
     if packed:
         np.savez_compressed(folder / _PACK, patches=examples.patches.numpy())
     else:
@@ -72,12 +71,9 @@ def read_record(folder: Path) -> Record:
             raise InputError(f"{folder} was written by a newer bugfool; upgrade to read it")
         record = Record(**content)
     # Up to format 2, each method's own search for a place was called pepg.
-    if (
-        record.format < 3
-        and record.settings.get("placement") == "pepg"
-        and record.settings["method"] != "paper"
-    ):
-        record.settings["placement"] = "optimised"
+    settings = record.settings
+    if record.format < 3 and settings.get("placement") == "pepg" and settings["method"] != "paper":
+        settings["placement"] = "optimised"
     return record
 
 
@@ -90,29 +86,17 @@ def read_result(folder: Path) -> Result:
         if "patch" not in table:
             patches = torch.from_numpy(np.load(folder / _PACK)["patches"])
         else:
-            patches = (
-                torch.stack([overlay.read(folder / name) for name in table.patch])
-                if len(table)
-                else torch.zeros(0)
-            )
+            stored = [overlay.read(folder / name) for name in table.patch]
+            patches = torch.stack(stored) if stored else torch.zeros(0)
         if len(patches) != len(table):
             raise ValueError(f"{_PACK} holds {len(patches)} patches, not {len(table)}")
         inputs = _input_names(len(record.clean), overlay.suffix)
-        input_ids = [inputs.index(name) for name in table.get("input", inputs[:1] * len(table))]
-        poses, confidences = (
-            torch.tensor(table[columns].to_numpy(np.float32))
-            for columns in ([*overlay.pose_names], "confidence")
-        )
-        classes = [record.target.index] * len(table) if record.target else table["class"].tolist()
+        input_ids = torch.tensor([inputs.index(name) for name in table.get("input", inputs[:1] * len(table))])
+        poses = torch.tensor(table[[*overlay.pose_names]].to_numpy(np.float32))
+        confidences = torch.tensor(table["confidence"].to_numpy(np.float32))
+        classes = torch.tensor([record.target.index] * len(table) if record.target else list(table["class"]))
         untouched = torch.tensor(list(table.get("untouched", [False] * len(table)))).bool()  # not in format 1
-        examples = Examples(
-            torch.tensor(input_ids).long(),
-            patches,
-            poses,
-            confidences,
-            torch.tensor(classes).long(),
-            untouched,
-        )
+        examples = Examples(input_ids.long(), patches, poses, confidences, classes.long(), untouched)
         photos = [partial(open_picture, folder / name) for name in record.files if name.startswith("photos/")]
         return Result(record, overlay, examples, pd.read_csv(folder / HISTORY), photos)
 

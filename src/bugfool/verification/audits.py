@@ -12,7 +12,7 @@ from bugfool.core.errors import InputError
 from bugfool.core.pictures import read_picture
 from bugfool.core.sound import FULL_SCALE, read_sound
 from bugfool.core.tables import as_cell
-from bugfool.defences.defended import Defended
+from bugfool.defences.defended import behind
 from bugfool.results.inventory import changed_files
 from bugfool.verification.outcome import Verification
 
@@ -33,8 +33,7 @@ def verify_audit(folder: Path, audit: Audit, model: Classifier) -> Verification:
         stated, shown = size.model_dump(), accuracies(rows, audit.conditions)
         if len(rows) != audit.inputs or not np.allclose(_flat(stated, shown), _flat(shown, shown)):
             faults.append(f"the figures of {AUDIT} at {size.label} do not agree with {TABLE}")
-        defence = audit.settings["defence"]
-        attacked = Defended(model, defence, int(size.amount)) if defence else model
+        attacked = behind(audit.settings["defence"], model, int(size.amount))
         examples = rows.melt("class", [c for c in rows if c.endswith("example")], value_name="name")
         for name, truth in zip(examples.name, examples["class"], strict=True):
             if name in audit.files and name not in altered and name not in works:

@@ -23,7 +23,7 @@ from bugfool.core.errors import InputError, refusing
 from bugfool.core.files import visible_entries
 from bugfool.core.framing import Framing
 from bugfool.core.pictures import fitted, greyed, open_picture, to_bytes, to_image
-from bugfool.defences.defended import Defended
+from bugfool.defences.defended import behind
 from bugfool.output.summaries import SUMMARY, describes, missing_folders
 from bugfool.results.inventory import RECORD, altered_files, has_checksums, lies_in
 from bugfool.results.record import Prediction, Record, Result
@@ -57,9 +57,7 @@ def verify(
     for name, record in records.items():
         if (recipe := json.dumps(record.model["recipe"], sort_keys=True)) not in models:
             models[recipe] = classifier or _own_model(record, device)
-        model = models[recipe]
-        if defence := record.model.get("defence"):
-            model = Defended(model, defence, record.model["defended_size"])
+        model = behind(record.model.get("defence"), models[recipe], record.model.get("defended_size", 0))
         parts[name] = _verify_result(folder / name, record, model, own=classifier is None)
     return parts[""] if "" in parts else totals(parts, faults)
 
@@ -142,15 +140,14 @@ def _verify_result(folder: Path, record: Record, model: Classifier, *, own: bool
         )
     changes = sound_changes(result.overlay.rate) if isinstance(result.overlay, Mix) else picture_changes()
     changed = reader.logits(change(example) for example in saved.values() for change in changes.values())
+    clean_margins = reader.criterion.margin(reader.clean, torch.arange(len(reader.clean)))
     return Verification(
         model=model.name,
         examples=record.examples,
         intact=sum(number not in wrong and not has_altered_file(number) for number in range(record.examples)),
         as_saved=reader.answers(scores, saved).kept,
         changes={name: reader.answers(changed[n :: len(changes)], saved) for n, name in enumerate(changes)},
-        clean_meets_goal=bool(
-            (reader.criterion.margin(reader.clean, torch.arange(len(reader.clean))) > 0).any()
-        ),
+        clean_meets_goal=bool((clean_margins > 0).any()),
         faults=(*faults, *(f"example {number}: {wrong[number]}" for number in sorted(wrong))),
         unchecked=tuple(unchecked),
         photos=reader.answers(photo_scores, photos),
@@ -172,9 +169,8 @@ class _Reader:
             self.criterion = Criterion(classes, targeted=bool(record.target))
 
     def logits(self, stored: Iterable[Tensor]) -> Tensor:
-        return torch.cat(
-            [torch.zeros(0, len(self.model.labels)), *map(self.model.classify, self._fed(stored))]
-        )
+        nothing = torch.zeros(0, len(self.model.labels))
+        return torch.cat([nothing, *map(self.model.classify, self._fed(stored))])
 
     def meets_goal(self, logits: Tensor, numbers: Iterable[int]) -> Tensor:
         return self.criterion.margin(logits, self.input_ids[list(numbers)]) > 0
@@ -229,26 +225,19 @@ def _saved_examples(
     examples, faults = {}, {}
     firsts: dict[bytes, int] = {}
     for number, (file, patch) in enumerate(zip(files, result.examples.patches, strict=True)):
-        saved, wrong = _saved_example(folder, file, result, number)
+        try:
+            with refusing("its patch cannot be laid at its place", RuntimeError, IndexError):
+                rendered = result.attacked(slice(number, number + 1))[0]
+            saved = result.overlay.read(folder / file) if file else rendered
+            if saved.shape == rendered.shape:
+                examples[number] = saved
+            if not torch.equal(saved, rendered):
+                faults[number] = f"{file} is not its patch, laid at its place"
+        except InputError as error:
+            faults[number] = str(error)
         if (first := firsts.setdefault(patch.numpy().tobytes(), number)) != number:
-            wrong = f"it repeats the patch of example {first}"
-        if saved is not None:
-            examples[number] = saved
-        if wrong:
-            faults[number] = wrong
+            faults[number] = f"it repeats the patch of example {first}"
     return examples, faults
-
-
-def _saved_example(folder: Path, file: str | None, result: Result, number: int) -> tuple[Tensor | None, str]:
-    """The example, if there is one to classify, and what is wrong with it."""
-    try:
-        with refusing("its patch cannot be laid at its place", RuntimeError, IndexError):
-            rendered = result.attacked(slice(number, number + 1))[0]
-        saved = result.overlay.read(folder / file) if file else rendered
-    except InputError as error:
-        return None, str(error)
-    wrong = "" if torch.equal(saved, rendered) else f"{file} is not its patch, laid at its place"
-    return saved if saved.shape == rendered.shape else None, wrong
 
 
 def _agrees(stated: Prediction, logits: Tensor) -> bool:

@@ -36,10 +36,8 @@ def digits(split: str, count: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _sign(index: int, side: int, random: np.random.Generator) -> Image.Image:
-    ground = Image.fromarray(
-        random.integers(70, 190, (4, 4, 3), np.uint8) // 2 + np.array([40, 60, 50], np.uint8)
-    )
-    canvas = ground.resize((side, side), Image.Resampling.BICUBIC)
+    ground = random.integers(70, 190, (4, 4, 3), np.uint8) // 2 + np.array([40, 60, 50], np.uint8)
+    canvas = Image.fromarray(ground).resize((side, side), Image.Resampling.BICUBIC)
     pen, red = ImageDraw.Draw(canvas), (int(random.integers(160, 220)), 30, 35)
     centre, radius = (side / 2, side / 2), side * random.uniform(0.45, 0.5)
     if index == STOP:

@@ -50,9 +50,8 @@ def words(split: str, count: int) -> tuple[np.ndarray, np.ndarray]:
 
 def _spoken(spelling: str, random: np.random.Generator) -> np.ndarray:
     length, pitch, tract = random.integers(1200, 1800), random.uniform(95, 220), random.uniform(0.93, 1.1)
-    buzz = signal.sawtooth(
-        np.cumsum(np.linspace(1.1, 0.9, length * (len(spelling) + 1))) * 2 * np.pi * pitch / _RATE
-    )
+    glide = np.linspace(1.1, 0.9, length * (len(spelling) + 1))
+    buzz = signal.sawtooth(np.cumsum(glide) * 2 * np.pi * pitch / _RATE)
     word = np.zeros_like(buzz)
     for place, letter in enumerate(spelling):
         span = slice(place * length, (place + 2) * length)
