@@ -10,7 +10,7 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from bugfool.baselines.carlini_wagner import carlini_wagner
+from bugfool.baselines import carlini_wagner
 from bugfool.classifiers.digits import load_digit_net
 from bugfool.classifiers.loading import cached
 from bugfool.core.device import choose_device

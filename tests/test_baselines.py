@@ -2,8 +2,7 @@ import foolbox
 import pytest
 import torch
 
-from bugfool.baselines.carlini_wagner import carlini_wagner
-from bugfool.baselines.fgsm import fgsm, gradient_signs
+from bugfool.baselines import carlini_wagner, fgsm, gradient_signs
 from bugfool.classifiers.digits import augmented, digit_net
 from bugfool.classifiers.fitting import accuracy, fit
 from bugfool.datasets.standins import drawings

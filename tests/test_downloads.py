@@ -14,10 +14,9 @@ from bugfool import InputError
 from bugfool.classifiers.timm_models import pretrained
 from bugfool.core.files import read_json
 from bugfool.datasets import gtsrb, mnist, moths, nips17, speech_commands, stop_signs
-from bugfool.datasets.archives import unpacked
 from bugfool.datasets.catalogue import SOURCES
 from bugfool.datasets.fetch import fetch
-from bugfool.datasets.source import OFFICIAL, Remote, Source, identity, read_sums
+from bugfool.datasets.source import OFFICIAL, Remote, Source, identity, read_sums, unpacked
 from tests.server import Handler, Reply, serving
 from tests.toys import toy_picture
 

@@ -9,8 +9,7 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from bugfool.baselines.carlini_wagner import carlini_wagner
-from bugfool.baselines.fgsm import fgsm, gradient_signs
+from bugfool.baselines import carlini_wagner, fgsm, gradient_signs
 from bugfool.classifiers.digits import load_digit_net
 from bugfool.core.tables import write_table
 from bugfool.workflow.digits import digits

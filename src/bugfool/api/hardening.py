@@ -20,8 +20,8 @@ from bugfool.auditing.comparison import write_comparison
 from bugfool.auditing.record import Audit
 from bugfool.auditing.run import AuditProgress
 from bugfool.auditing.sources import Source, Sources
-from bugfool.classifiers.adapters import unadapted
 from bugfool.classifiers.base import ImageClassifier
+from bugfool.classifiers.checkpoints import unadapted
 from bugfool.core.checkpoint import Checkpoint
 from bugfool.core.errors import InputError, refusing
 from bugfool.core.files import atomic_file, printable

@@ -17,6 +17,18 @@ from bugfool.core.errors import InputError, refusing
 _EMA = re.compile(r"(^|[._])ema([._]|$)", re.IGNORECASE)
 
 
+class Adapter(nn.Module):
+    """What bugfool puts round a user's module to feed it, which is no part of that module's weights."""
+
+    def __init__(self, model: nn.Module) -> None:
+        super().__init__()
+        self.model = model
+
+
+def unadapted(module: nn.Module) -> nn.Module:
+    return module.model if isinstance(module, Adapter) else module
+
+
 def file_and_part(weights: Path) -> tuple[Path, str]:
     """Split `last.pth:state_dict_ema`. The part is empty if none is named."""
     file, _, part = str(weights).rpartition(":")

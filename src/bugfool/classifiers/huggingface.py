@@ -9,8 +9,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from bugfool.classifiers.adapters import Adapter
 from bugfool.classifiers.base import ImageClassifier, SoundClassifier, reframed
+from bugfool.classifiers.checkpoints import Adapter
 from bugfool.classifiers.kinds import extra
 from bugfool.classifiers.logits import multi_label
 from bugfool.classifiers.naming import ModelOptions

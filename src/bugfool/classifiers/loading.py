@@ -10,9 +10,8 @@ from filelock import FileLock
 from pydantic import ValidationError
 
 from bugfool.classifiers import huggingface
-from bugfool.classifiers.adapters import unadapted
 from bugfool.classifiers.base import ImageClassifier, Kind, SoundClassifier
-from bugfool.classifiers.checkpoints import file_and_part, load_weights, stored_labels
+from bugfool.classifiers.checkpoints import file_and_part, load_weights, stored_labels, unadapted
 from bugfool.classifiers.kinds import ModelKind, kind_of
 from bugfool.classifiers.naming import PICTURE_OPTIONS, ModelOptions, own_classifier, timm_classifier
 from bugfool.classifiers.onnx_models import onnx_classifier, provider_for

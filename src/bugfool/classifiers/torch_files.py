@@ -8,9 +8,9 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from bugfool.classifiers.adapters import Adapter
 from bugfool.classifiers.base import Kind
 from bugfool.classifiers.batches import Batches
+from bugfool.classifiers.checkpoints import Adapter
 from bugfool.classifiers.declared import declared
 from bugfool.classifiers.naming import ModelOptions, described, options_of
 from bugfool.core.errors import InputError, refusing

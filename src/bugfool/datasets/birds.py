@@ -6,8 +6,7 @@ from pathlib import Path
 
 from bugfool.core.errors import InputError
 from bugfool.core.files import files_under
-from bugfool.datasets.archives import unpacked
-from bugfool.datasets.source import Remote, Source
+from bugfool.datasets.source import Remote, Source, unpacked
 
 _ARCHIVE = "vb100_audio.zip"
 SOURCE = Source("birds", (Remote(_ARCHIVE, f"https://zenodo.org/record/60375/files/{_ARCHIVE}"),))

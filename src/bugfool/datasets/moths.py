@@ -6,8 +6,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from bugfool.core.files import files_under
-from bugfool.datasets.archives import unpacked
-from bugfool.datasets.source import Remote, Source, github
+from bugfool.datasets.source import Remote, Source, github, unpacked
 
 _COSTA_RICA = github("cvjena/costarica-moths", "847d1cf3e45f090a6b1046fe66c666325d75ae43")
 _EU = github("cvjena/eu-moths-dataset", "fecaa386f294d9e8dbd22d1fd00c08fd4a4762a0")

@@ -1,7 +1,10 @@
 """Where a data set comes from, and which copy of it a run uses."""
 
 import os
-from collections.abc import Callable
+import tempfile
+import zipfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -72,3 +75,11 @@ def identity(name: str) -> str:
 
 def weights_name(model: str) -> str:
     return f"models/{model}"
+
+
+@contextmanager
+def unpacked(archive: Path) -> Iterator[Path]:
+    """For as long as it is needed. zipfile drops '..' and absolute paths from names, and makes no links."""
+    with tempfile.TemporaryDirectory() as folder, zipfile.ZipFile(archive) as members:
+        members.extractall(folder)
+        yield Path(folder)

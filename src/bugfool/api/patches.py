@@ -1,17 +1,61 @@
-"""A saved patch as a PDF, at the size that it has in the real scene."""
+"""A saved patch: pasted on any picture, or printed at the size that it has in the real scene."""
 
+import math
 from pathlib import Path
 
+import torch
+from PIL import Image
+
 from bugfool.analysis.printout import Printout
-from bugfool.api.inputs import PathLike, check_new_file
+from bugfool.api.inputs import PathLike, Picture, as_image, check_new_file
 from bugfool.attack.mix import Mix
+from bugfool.attack.paste import Paste
 from bugfool.core.errors import InputError, refusing
 from bugfool.core.files import atomic_file
 from bugfool.core.framing import Framing
+from bugfool.core.pictures import opaque, to_image, to_tensor, write_image
 from bugfool.results.record import Result
 from bugfool.results.store import read_result
 
 _SCENE_SIDES = (10, 1_000_000)  # mm; less is surely metres
+
+
+def apply_patch(
+    patch: Picture,
+    image: Picture,
+    x: float,
+    y: float,
+    angle: float = 0.0,
+    *,
+    out: PathLike | None = None,
+    replace: bool = False,
+) -> Image.Image:
+    """Paste a square `patch` on an `image`, exactly as an attack does.
+
+    Its centre goes to (`x`, `y`), in pixels from the top left. It turns `angle` degrees anticlockwise.
+    `out` is a PNG file to write, and `replace` says whether it may exist already.
+    """
+    if out is not None:
+        check_new_file(Path(out), ".png", replace)
+    layer, picture = as_image(patch).convert("RGBA"), opaque(as_image(image))
+    size, extent = layer.width, f"{picture.width} x {picture.height}"
+    if layer.height != size:
+        raise InputError(f"a patch must be square, not {layer.width} x {layer.height}")
+    if size > min(picture.size):
+        raise InputError(f"a patch of {size} px does not fit in a picture of {extent}")
+    if not (0 <= x <= picture.width and 0 <= y <= picture.height and math.isfinite(angle)):
+        raise InputError(f"x {x:g}, y {y:g}, angle {angle:g} is no place in a picture of {extent}")
+
+    # Only the surroundings become floats: a large photograph would take gigabytes.
+    left, top = int(x) - size, int(y) - size
+    window = to_tensor(picture.crop((left, top, left + 2 * size + 1, top + 2 * size + 1)))
+    pose = torch.tensor([[x - left, y - top, angle]], dtype=torch.float32)
+    pasted = Paste(window[None], size).render(torch.tensor([0]), to_tensor(layer)[None], pose)
+    picture.paste(to_image(pasted[0]), (left, top))
+    if out is not None:
+        with refusing(f"cannot write {out}", OSError):
+            write_image(Path(out), picture)
+    return picture
 
 
 def print_patch(

@@ -1,4 +1,4 @@
-"""The untargeted L2 attack of Carlini and Wagner (2017), for inputs in [0, 1]."""
+"""Whole-image attacks, which need none of the loop: FGSM and Carlini-Wagner."""
 
 import math
 
@@ -10,8 +10,25 @@ _SAFE_LEAD = 1e-3
 _BATCH = 500
 
 
+def gradient_signs(model: nn.Module, inputs: Tensor, labels: Tensor) -> Tensor:
+    """The direction of FGSM (Goodfellow et al. 2015). It serves every epsilon, so it is computed once."""
+    signs = []
+    for chunk, classes in zip(inputs.split(256), labels.split(256), strict=True):
+        chunk = chunk.detach().requires_grad_()
+        (slope,) = torch.autograd.grad(F.cross_entropy(model(chunk), classes, reduction="sum"), chunk)
+        signs.append(slope.sign())
+    return torch.cat(signs)
+
+
+def fgsm(inputs: Tensor, signs: Tensor, epsilon: float) -> Tensor:
+    return (inputs + epsilon * signs).clamp(0, 1)
+
+
 def carlini_wagner(model: nn.Module, inputs: Tensor, labels: Tensor, steps: int = 120) -> Tensor:
-    """The nearest misclassified input found for each input, or the input itself if none was."""
+    """The untargeted L2 attack of Carlini and Wagner (2017), for inputs in [0, 1].
+
+    It gives the nearest misclassified input found for each input, or the input itself if none was.
+    """
     chunks = zip(inputs.split(_BATCH), labels.split(_BATCH), strict=True)
     return torch.cat([_attack(model, chunk, classes, steps) for chunk, classes in chunks])
 

@@ -1,1 +1,0 @@
-"""Whole-image attacks, which need none of the loop."""
