@@ -41,7 +41,8 @@ def _attack(model: nn.Module, inputs: Tensor, labels: Tensor, steps: int) -> Ten
     """
     adversarial = inputs.clone().requires_grad_()
     optimiser = torch.optim.Adam([adversarial], betas=(0.9, 0.99))
-    best, best_distance = inputs.clone(), torch.full_like(labels, torch.inf, dtype=inputs.dtype)
+    best = inputs.clone()
+    best_distance = torch.full_like(labels, torch.inf, dtype=inputs.dtype)
     weight = torch.ones_like(best_distance)
 
     for step in range(steps):

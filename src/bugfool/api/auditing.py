@@ -100,7 +100,8 @@ class Auditor:
         named, judge = options.get("disguise"), options.get("judge", True)
         self.disguise: PictureDisguise | SoundDisguise
         if isinstance(classifier, SoundClassifier):
-            self.disguise, amounts = SoundDisguise(named, classifier, judge=judge), _levels(sizes)
+            self.disguise = SoundDisguise(named, classifier, judge=judge)
+            amounts = _levels(sizes)
             verdicts = self.disguise.judging.verdicts
         elif isinstance(classifier, ImageClassifier):
             amounts = _sides(sizes, classifier)

@@ -67,8 +67,10 @@ def attack_batch(
     frame = Photo(lambda: as_image(images[0]), sides, Framing(), sides)
     mask = None if attacker.mask is None else as_mask(attacker.mask, frame)
     success = torch.zeros(count, dtype=torch.bool, device=images.device)
-    patches, poses = images.new_zeros(count, 4, size, size), images.new_full((count, 3), torch.nan)
-    found, model = BatchResult(images.detach().clone(), success, patches, poses), attacker.classifier
+    patches = images.new_zeros(count, 4, size, size)
+    poses = images.new_full((count, 3), torch.nan)
+    found = BatchResult(images.detach().clone(), success, patches, poses)
+    model = attacker.classifier
     natural, survived, first_pass, judging = [], [], model.passes, attacker.disguise.judging
     with seeded(attacker.settings.seed, classifier.device):
         for rows in torch.arange(count).split(2 * rows_at_once(shape, classifier.device)) if count else ():
@@ -76,15 +78,14 @@ def attack_batch(
             clean = torch.stack([pictures[row] for row in rows])
             task = picture_task(model, clean, aim, attacker.settings, mask, label=label)
             if len(standing := _note_clean_successes(found, task, rows)):
-                task, rows = replace(task.subset(standing), surrogate=attacker.guide), rows[standing]
+                task = replace(task.subset(standing), surrogate=attacker.guide)
+                rows = rows[standing]
                 (driver := Driver(task, *attacker.chosen(task), attacker.disguise.source)).run()
                 if len((examples := driver.verifier.examples()).patches):
                     rows = rows[examples.input_ids]
                     found.images[rows] = (task.overlay.render(*examples[:3])[:, : shape[0]] / 255).to(images)
-                    patches[rows], poses[rows] = (
-                        (examples.patches / 255).to(images),
-                        examples.poses.to(images),
-                    )
+                    patches[rows] = (examples.patches / 255).to(images)
+                    poses[rows] = examples.poses.to(images)
                     success[rows] = True
                     survived.append(surviving(task, examples, _SURVIVAL_SAMPLES * len(rows)))
                     if not judging.why_not:
@@ -98,7 +99,8 @@ def attack_batch(
 
 def _note_clean_successes(found: BatchResult, task: Task, rows: Tensor) -> Tensor:
     """Returns the task's other inputs. Where only the rounding to 8 bits succeeds, that is the example."""
-    given, rounded = found.images[rows].float().cpu().expand(-1, 3, -1, -1), task.overlay.clean / 255
+    given = found.images[rows].float().cpu().expand(-1, 3, -1, -1)
+    rounded = task.overlay.clean / 255
     as_given = as_rounded = task.already_adversarial()
     if not torch.equal(given, rounded):
         as_given = task.criterion.is_adversarial(task.classifier.classify(given), torch.arange(len(rows)))

@@ -102,7 +102,8 @@ def attack_universal(
 
 
 def _score(attacker: Attacker, task: Task, result: Result) -> dict[str, float]:
-    overlay, (_, patches, poses, *_) = task.overlay, result.examples
+    overlay = task.overlay
+    _, patches, poses, *_ = result.examples
     roaming = attacker.settings.placement == "random"
     input_ids = torch.arange(len(overlay.clean)).repeat(_HELD_OUT_PLACES if roaming else 1)
     with seeded(attacker.settings.seed, task.classifier.device):

@@ -149,7 +149,8 @@ class Attacker:
 
     def read(self, picture: Picture) -> Framed:
         original = partial(self._open, picture) if isinstance(picture, str | Path) else as_image(picture).copy
-        image, (_, height, width) = original(), self.classifier.shape
+        image = original()
+        _, height, width = self.classifier.shape
         # The paper's rule is about one array, and a picture of the input's own size is that array.
         as_it_is = self.settings.conditions == "exact" and image.size == (width, height)
         framing = Framing() if as_it_is else self.classifier.framing

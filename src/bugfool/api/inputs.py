@@ -71,7 +71,8 @@ def as_image(picture: Picture) -> Image.Image:
 def as_mask(mask: Picture, photo: Photo) -> Tensor:
     """True where the mask is white and not transparent, framed as its picture is."""
     drawn = as_image(mask.float() if isinstance(mask, Tensor) and mask.dtype == torch.bool else mask)
-    (width, height), box = photo.size, photo.framing.box(photo.size, photo.shape)
+    width, height = photo.size
+    box = photo.framing.box(photo.size, photo.shape)
     if abs(drawn.width * height / (drawn.height * width) - 1) <= 0.02:
         across, down = drawn.width / width, drawn.height / height
         box = (box[0] * across, box[1] * down, box[2] * across, box[3] * down)
@@ -97,7 +98,8 @@ def patch_side(size: Size, classifier: ImageClassifier) -> int:
 
 def as_clip(sound: Sound, classifier: SoundClassifier) -> Tensor:
     """16-bit samples at the classifier's rate and length. A tensor is taken to be at that rate."""
-    (length,), rate = classifier.shape, classifier.rate
+    (length,) = classifier.shape
+    rate = classifier.rate
     is_mono = isinstance(sound, Tensor) and sound.squeeze().ndim == 1 and sound.is_floating_point()
     if isinstance(sound, str | Path):
         samples = open_sound(Path(sound), rate)

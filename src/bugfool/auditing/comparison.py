@@ -92,7 +92,8 @@ def _on_shared_inputs(audits: dict[str, Audit], tables: dict[str, pd.DataFrame])
 
 
 def _figures(name: str, audit: Audit, rows: pd.DataFrame, size: str, conditions: str) -> dict[str, Any]:
-    rows, [record] = rows[rows["size"] == size], [each for each in audit.sizes if each.size == size]
+    rows = rows[rows["size"] == size]
+    [record] = [each for each in audit.sizes if each.size == size]
     robust = int(stays_right(rows, conditions).sum())
     return {
         **{"audit": name, "size": size, "conditions": conditions, "inputs": len(rows)},

@@ -37,7 +37,9 @@ class Journal:
 
     def examine(self, threats: Sequence[Threat], inputs: dict[Source, Tensor]) -> list[Row]:
         """The rows of these inputs at these rising sizes."""
-        began, stored, digest = time.perf_counter(), torch.stack(list(inputs.values())), self.digest.copy()
+        began = time.perf_counter()
+        stored = torch.stack(list(inputs.values()))
+        digest = self.digest.copy()
         task = threats[-1].task(stored)
         self.overlay, disguised = task.overlay, threats[-1].disguised(task)
         digest.update(json.dumps([*(t.name for t in threats), *(source[:2] for source in inputs)]).encode())

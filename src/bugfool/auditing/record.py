@@ -216,7 +216,8 @@ class Audit(BaseModel):
 
     def doubts(self, unreadable: int) -> list[str]:
         """What `inconclusive` holds. A model that only answers queries is audited as such."""
-        masked, total = max(size.without_gradient for size in self.sizes), unreadable + self.inputs
+        masked = max(size.without_gradient for size in self.sizes)
+        total = unreadable + self.inputs
         clean = max(size.undefended_accuracy or size.clean_accuracy for size in self.sizes)
         doubts = {
             f"The model's gradient was missing or did not help on {masked:,} {self.kind}s that stayed "
@@ -234,7 +235,8 @@ class Audit(BaseModel):
     def cautions(self) -> list[str]:
         """Each reason why the model may be weaker than its figure says."""
         worst, kind, budget = self.worst, self.kind, self.settings["max_passes"]
-        blind, conditions = max(size.without_gradient for size in self.sizes), self.conditions[0]
+        blind = max(size.without_gradient for size in self.sizes)
+        conditions = self.conditions[0]
         cautions = {
             f"Each attack had up to {budget:,} tries on each {kind}. A longer or better one may fool more, "
             "so every accuracy under attack is an upper bound.": True,

@@ -26,7 +26,8 @@ def write_audit_report(
     folder: Path, audit: Audit, table: pd.DataFrame, clean: Mapping[str, Callable[[], Tensor]]
 ) -> None:
     """`folder` holds the examples that `table` names, and `clean` reads each file's input."""
-    sizes, (fooled, right) = sorted(audit.sizes, key=lambda size: size.strength), audit.counts(audit.worst)
+    sizes = sorted(audit.sizes, key=lambda size: size.strength)
+    fooled, right = audit.counts(audit.worst)
     write_page(
         folder / "report.html",
         "audit.html.j2",

@@ -49,7 +49,8 @@ def run_audit(
     left_out = dict.fromkeys(of_target, "it is of the target's own class")
     order = stratified([source for source in sources.items if source.name not in left_out], settings.seed)
     unread: dict[str, str] = {}
-    readable, wanted = _readable(order, unread), min(len(order), settings.sample or len(order))
+    readable = _readable(order, unread)
+    wanted = min(len(order), settings.sample or len(order))
     most = min(_MOST_IN_A_PIECE, 2 * rows_at_once(classifier.shape, classifier.device))
     truths, standing, out_of_time = list[int](), 0, False
     if progress:

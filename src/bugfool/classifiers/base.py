@@ -249,7 +249,8 @@ class ImageClassifier(Classifier):
     ) -> None:
         if channels not in (1, 3):
             raise InputError(f"channels must be 1 or 3, not {channels}")
-        self.channels, self.framing = channels, reframed(Framing(filter="bilinear"), crop, resample)
+        self.channels = channels
+        self.framing = reframed(Framing(filter="bilinear"), crop, resample)
         self.mean, self.std = (torch.tensor(value).float().view(-1, 1, 1) for value in (mean, std))
         if not {len(self.mean), len(self.std)} <= {1, channels} or not (self.std > 0).all():
             raise InputError(f"give a mean and a positive std that fit {channels} channel(s): --mean, --std")

@@ -123,7 +123,8 @@ def _indices_beside_names(lines: list[str]) -> list[_Numbered]:
     for pattern in (_INDEX_FIRST, _INDEX_LAST):
         found = [match for line in lines if (match := pattern.fullmatch(line))]
         pairs = [(int(match["index"]), _unquoted(match["name"])) for match in found]
-        numbers, stems = {index for index, _ in pairs}, {name.removesuffix("s") for _, name in pairs}
+        numbers = {index for index, _ in pairs}
+        stems = {name.removesuffix("s") for _, name in pairs}
         if (
             len(pairs) > max(1, sum(map(bool, lines)) / 2)
             and len(stems) >= 0.75 * len(pairs)

@@ -28,7 +28,8 @@ def onnx_classifier(file: Path, options: ModelOptions, device: torch.device, kin
     session = _session(file, device)
     if len(inputs := session.get_inputs()) != 1:
         raise InputError(f"{file.name} must take one input, not {[each.name for each in inputs]}")
-    (entry,), output = inputs, _output(session, file.name, options)
+    (entry,) = inputs
+    output = _output(session, file.name, options)
     shape = [side if isinstance(side, int) and side > 0 else None for side in entry.shape]
     layout = declared(file.name, shape, options, kind)
     takes_bytes = entry.type == _BYTES and kind is ImageClassifier
@@ -57,7 +58,8 @@ def provider_for(device: torch.device) -> str | None:
 def _session(file: Path, device: torch.device) -> Any:
     runtime = extra("onnxruntime", "onnx")
     settings = runtime.SessionOptions()
-    settings.log_severity_level, settings.intra_op_num_threads = _ONLY_FATAL, torch.get_num_threads()
+    settings.log_severity_level = _ONLY_FATAL
+    settings.intra_op_num_threads = torch.get_num_threads()
     # Between queries, its waiting threads would take the cores from torch.
     settings.add_session_config_entry("session.intra_op.allow_spinning", "0")
     providers: list[Any] = ["CPUExecutionProvider"]

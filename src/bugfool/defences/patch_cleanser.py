@@ -87,7 +87,8 @@ class PatchCleanser:
     @torch.no_grad()
     def _scores(self, model: Model, pictures: Tensor, rows: Tensor, pairs: Tensor) -> Tensor:
         """Log-probabilities on the CPU, of each row's picture under its pair of masks."""
-        batch, masks = max(1, _VALUES_AT_ONCE // pictures[0].numel()), self.masks.to(pictures.device)
+        batch = max(1, _VALUES_AT_ONCE // pictures[0].numel())
+        masks = self.masks.to(pictures.device)
         logits = [
             model(pictures[these].where(~(masks[under[:, 0]] | masks[under[:, 1]]), self.fill)).cpu()
             for these, under in zip(rows.split(batch), pairs.split(batch), strict=True)

@@ -116,11 +116,9 @@ class _Attacker(nn.Module):
             with torch.no_grad():
                 odds = -criterion.loss(model(tried(others, normalised)), input_ids)
             worse = odds > best
-            best[worse], self.winners[worse], bases[worse] = (
-                odds[worse],
-                normalised[worse].clamp(-1, 1),
-                others[worse],
-            )
+            best[worse] = odds[worse]
+            self.winners[worse] = normalised[worse].clamp(-1, 1)
+            bases[worse] = others[worse]
         textures = Textures(bases, Markings(TextureSettings(), bases), _PGD).to(input_ids.device)
         for _ in range(_ATTACK_STEPS):
             patches = textures.propose(input_ids)

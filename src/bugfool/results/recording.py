@@ -52,7 +52,8 @@ def run_attack(
     def named(index: int | None) -> Prediction | None:
         return None if index is None else Prediction(index=index, label=classifier.labels[index])
 
-    examples, precision = driver.verifier.examples(), str(driver.model.precision).removeprefix("torch.")
+    examples = driver.verifier.examples()
+    precision = str(driver.model.precision).removeprefix("torch.")
     record = Record(
         status=status,
         why_stopped=why_stopped,

@@ -49,7 +49,9 @@ def words(split: str, count: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _spoken(spelling: str, random: np.random.Generator) -> np.ndarray:
-    length, pitch, tract = random.integers(1200, 1800), random.uniform(95, 220), random.uniform(0.93, 1.1)
+    length = random.integers(1200, 1800)
+    pitch = random.uniform(95, 220)
+    tract = random.uniform(0.93, 1.1)
     glide = np.linspace(1.1, 0.9, length * (len(spelling) + 1))
     buzz = signal.sawtooth(np.cumsum(glide) * 2 * np.pi * pitch / _RATE)
     word = np.zeros_like(buzz)
