@@ -29,6 +29,7 @@ runners: # how it trains that change
   first_epsilon: 0.05
   epsilon_growth: 0.003
   max_epsilon: 0.3
+  free_at_limit: false
   hit_rate: 0.9
   relief: 0.9
   deviations: 0.8
