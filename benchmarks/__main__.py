@@ -44,20 +44,21 @@ def main(
         typer.Option(help="fast, paper; for queries: query, guided, label, Patch-RS."),
     ] = None,
     seconds: Annotated[float, typer.Option(help="A run is cut short after this long.")] = 600,
-    budget: Annotated[int, typer.Option(help="For queries.")] = 500,
+    budget: Annotated[int | None, typer.Option(help="Passes of a run. For queries, 500 by default.")] = None,
     pictures: Annotated[int, typer.Option(help="For audits.")] = 50,
+    art_settings: Annotated[int, typer.Option(help="How many of ART's settings to try, best first.")] = 6,
     targeted: Annotated[bool, typer.Option(help="For queries.")] = False,
 ) -> None:
-    setup = Setup(model, task or list(range(26, 36)), size, examples, placement, conditions, seconds)
+    setup = Setup(model, task or list(range(26, 36)), size, examples, placement, conditions, seconds, budget)
     tables = {
         "attacks": lambda: contest(setup, contender or ["fast", "paper"], OUT),
         "iterations": lambda: iterations.iteration_times(setup),
         "ingredients": lambda: variants.ingredients(setup),
-        "art": lambda: first_example.against_art(setup),
+        "art": lambda: first_example.against_art(setup, first_example.ART_SETTINGS[:art_settings]),
         "queries": lambda: queries.against_patch_rs(
-            setup, contender or ["query", "guided", "Patch-RS"], budget, targeted=targeted
+            setup, contender or ["query", "guided", "Patch-RS"], budget or 500, targeted=targeted
         ),
-        "query-signs": lambda: queries.stop_signs(setup, budget),
+        "query-signs": lambda: queries.stop_signs(setup, budget or 500),
         "query-time": lambda: queries.own_time(setup),
         "audits": lambda: audits.default_audit(model, pictures),
         "digits": digits.carlini_wagner_against_foolbox,

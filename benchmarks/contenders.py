@@ -26,6 +26,7 @@ class Setup:
     placement: str
     conditions: str
     seconds: float
+    max_passes: int | None = None
 
 
 _classifier = cache(load_image_classifier)
@@ -33,7 +34,8 @@ _classifier = cache(load_image_classifier)
 
 def prepared(setup: Setup, number: int, **changes: Any) -> tuple[Attacker, Framed]:
     path, target = nips17.read_tasks(cached(nips17.SOURCE, "BUGFOOL_MIRROR"))[number - 1]
-    options: Any = {key: getattr(setup, key) for key in ("size", "examples", "placement", "conditions")}
+    keys = ("size", "examples", "placement", "conditions", "max_passes")
+    options: Any = {key: getattr(setup, key) for key in keys}
     attacker = Attacker(_classifier(setup.model), target, options | changes)
     attacker.classifier.tuned  # noqa: B018 - part of loading
     return attacker, attacker.read(path)
@@ -57,5 +59,5 @@ def ours(setup: Setup, number: int, **changes: Any) -> Run:
         "precision": record.hardware["training_precision"],
     }
     if attacker.settings.placement == "random" and record.examples:
-        row["relocated"] = relocate(result, attacker.classifier, examples=10).success.mean()
+        row["relocated"] = relocate(result, attacker.classifier, examples=10, placements=40).success.mean()
     return row | variety(result.examples.patches), result.examples.patches

@@ -12,7 +12,7 @@ from benchmarks.contenders import Setup, prepared
 from bugfool.attack.driver import Driver
 from bugfool.core.device import seeded
 
-ART_SETTINGS = [("Adam", 0.05), ("Adam", 0.1), ("Adam", 0.2), ("Adam", 0.4), ("pgd", 0.05), ("pgd", 0.15)]
+ART_SETTINGS = [("pgd", 0.15), ("pgd", 0.05), ("Adam", 0.4), ("Adam", 0.2), ("Adam", 0.1), ("Adam", 0.05)]
 _SHAPES = {"moths": "circle", "square": "square"}  # ART's, for each disguise
 
 # Processor time is not disturbed by other work, but it does not count a GPU's.
@@ -45,7 +45,7 @@ def theirs(setup: Setup, number: int, disguise: str, optimiser: str, rate: float
     return first_hit(attacker.task([picture]), _SHAPES[disguise], optimiser, rate, _clock)
 
 
-def against_art(setup: Setup, settings: list[tuple[str, float]] = ART_SETTINGS) -> pd.DataFrame:
+def against_art(setup: Setup, settings: list[tuple[str, float]]) -> pd.DataFrame:
     """`over_art` is a geometric mean over the tasks, against ART's best setting in hindsight."""
     rows = []
     for number in [setup.tasks[0], *setup.tasks]:  # the first warms every library up
