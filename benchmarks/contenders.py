@@ -8,7 +8,7 @@ from typing import Any
 from torch import Tensor
 
 from bugfool import load_image_classifier
-from bugfool.analysis.relocation import relocate
+from bugfool.analysis.places import relocate
 from bugfool.analysis.variety import variety
 from bugfool.api.images import Attacker, Framed
 from bugfool.classifiers.loading import cached

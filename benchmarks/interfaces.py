@@ -13,8 +13,7 @@ from PIL import Image
 from skimage import data
 
 import bugfool
-from bugfool.analysis.heatmap import confidence_map
-from bugfool.analysis.relocation import relocate
+from bugfool.analysis.places import confidence_map, relocate
 from bugfool.classifiers.loading import cached
 from bugfool.core.device import choose_device
 from bugfool.datasets import moths

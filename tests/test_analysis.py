@@ -4,10 +4,8 @@ import torch
 from torch import nn
 
 import bugfool
-from bugfool.analysis.gradcam import grad_cam, mass_under_patches
-from bugfool.analysis.heatmap import confidence_map
 from bugfool.analysis.listening import summarise_answers
-from bugfool.analysis.relocation import relocate
+from bugfool.analysis.places import confidence_map, grad_cam, mass_under_patches, relocate
 from bugfool.analysis.variety import variety
 from bugfool.core.pictures import to_image, to_tensor
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import bugfool
 from bugfool import ImageClassifier
-from bugfool.analysis.relocation import relocate
+from bugfool.analysis.places import relocate
 from bugfool.attack.driver import Callbacks, Driver
 from bugfool.attacks.registry import PICTURE_ATTACKS
 from bugfool.attacks.tasks import picture_task

@@ -12,7 +12,7 @@ from torch import Tensor
 from bugfool.baselines import carlini_wagner, fgsm, gradient_signs
 from bugfool.classifiers.digits import load_digit_net
 from bugfool.core.tables import write_table
-from bugfool.workflow.digits import digits
+from bugfool.workflow.supervised import digits
 
 
 def save(name: str, inputs: Tensor) -> dict[str, float]:

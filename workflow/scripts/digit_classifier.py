@@ -7,8 +7,7 @@ from pathlib import Path
 
 from bugfool.classifiers.digits import KIND, augmented, digit_net
 from bugfool.core.weights import save_tensors
-from bugfool.workflow.digits import digits
-from bugfool.workflow.supervised import train_and_test
+from bugfool.workflow.supervised import digits, train_and_test
 
 with running(snakemake) as job:
     network = train_and_test(job, digit_net, partial(digits, job), augmented, 255, 3e-3)

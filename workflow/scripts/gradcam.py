@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from bugfool.analysis.gradcam import grad_cam, mass_under_patches
+from bugfool.analysis.places import grad_cam, mass_under_patches
 from bugfool.core.tables import write_table
 from bugfool.workflow.pictures import load_classifier
 from bugfool.workflow.stored import read_attack

@@ -4,7 +4,7 @@ from bugfool.workflow.job import running
 
 from pathlib import Path
 
-from bugfool.analysis.heatmap import confidence_map
+from bugfool.analysis.places import confidence_map
 from bugfool.core.tables import write_table
 from bugfool.workflow.pictures import load_classifier
 from bugfool.workflow.stored import (

@@ -4,7 +4,7 @@ from bugfool.workflow.job import running
 
 from pathlib import Path
 
-from bugfool.analysis.relocation import relocate
+from bugfool.analysis.places import relocate
 from bugfool.core.tables import write_table
 from bugfool.workflow.pictures import load_classifier
 from bugfool.workflow.stored import read_attack

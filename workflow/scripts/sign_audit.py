@@ -17,7 +17,7 @@ from bugfool.generators.disguises import Generated
 from bugfool.generators.rgba_gan import load_generator
 from bugfool.output.folder import Output
 from bugfool.workflow.pictures import load_judge
-from bugfool.workflow.signs import read_signs
+from bugfool.workflow.supervised import read_signs
 
 with running(snakemake) as job:
     signs, classes = map(torch.from_numpy, read_signs(job, "test"))

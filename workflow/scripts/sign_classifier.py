@@ -7,8 +7,7 @@ from pathlib import Path
 
 from bugfool.classifiers.road_signs import RoadSignNet, augmented, save_road_signs
 from bugfool.datasets import gtsrb
-from bugfool.workflow.signs import read_signs
-from bugfool.workflow.supervised import train_and_test
+from bugfool.workflow.supervised import read_signs, train_and_test
 
 with running(snakemake) as job:
     build = partial(RoadSignNet, len(gtsrb.LABELS), job.recipe["width"])

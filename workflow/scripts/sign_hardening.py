@@ -12,7 +12,7 @@ from bugfool.core.tables import write_table
 from bugfool.generators.disguises import Generated
 from bugfool.generators.rgba_gan import load_generator
 from bugfool.hardening.training import hardened
-from bugfool.workflow.signs import read_signs
+from bugfool.workflow.supervised import read_signs
 
 with running(snakemake) as job:
     original = load_road_signs(Path(job.input.classifier), job.device, SIDE)

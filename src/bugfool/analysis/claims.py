@@ -141,10 +141,8 @@ def _restricted(tables: Tables, experiment: str | None, method: str) -> Tables:
     of_runs = {name: table for name, table in tables.items() if "run" in table}
     chosen = {name: t[(t.experiment == experiment) & (t.method == method)] for name, t in of_runs.items()}
     if (chosen["attacks"].placement == "optimised").any():  # the method's own counterpart of PEPG
-        chosen = {
-            n: t[t.placement != "pepg"].replace({"placement": {"optimised": "pepg"}})
-            for n, t in chosen.items()
-        }
+        renamed = {"placement": {"optimised": "pepg"}}
+        chosen = {name: t[t.placement != "pepg"].replace(renamed) for name, t in chosen.items()}
     return chosen | {"attacks": chosen["attacks"][chosen["attacks"].status != "already_target"]}
 
 
@@ -158,15 +156,10 @@ def _judged(finding: Finding, method: str, counts: bool, in_full: bool) -> dict[
     if not counts or verdict == "not run":
         verdict = NOT_TESTED
     elif verdict != "inconclusive":
-        verdict = (
-            "not " * (verdict == "disagrees") + _IN_FULL[method] if in_full else f"{verdict} at reduced scale"
-        )
-    columns = {
-        "verdict": verdict,
-        "ours": finding.figure,
-        "tasks": finding.tasks,
-        "interval": finding.interval,
-    }
+        full = "not " * (verdict == "disagrees") + _IN_FULL[method]
+        verdict = full if in_full else f"{verdict} at reduced scale"
+    columns: dict[str, object] = {"verdict": verdict, "ours": finding.figure}
+    columns |= {"tasks": finding.tasks, "interval": finding.interval}
     return {name + "_fast" * (method == "fast"): value for name, value in columns.items()}
 
 
@@ -188,12 +181,12 @@ def _digit_rows(mnist: pd.DataFrame, real_data: bool) -> list[dict[str, object]]
     ) -> dict[str, object]:
         finding, rows = NOT_RUN, mnist[mnist.attack == attack]
         if len(rows):
-            digits, extremes = int(rows.digits.min()), (rows.accuracy.max(), rows.accuracy.min())
+            digits = int(rows.digits.min())
+            extremes = (rows.accuracy.max(), rows.accuracy.min())
             low, high = share_interval(round(extremes[0] * digits), digits)
             figure = " to ".join(dict.fromkeys(f"{value:.2%}" for value in extremes))
-            finding = Finding(
-                holds(agrees(rows.accuracy)), figure, digits, f"{low:.2%} to {high:.2%}" * (len(rows) == 1)
-            )
+            interval = f"{low:.2%} to {high:.2%}" * (len(rows) == 1)
+            finding = Finding(holds(agrees(rows.accuracy)), figure, digits, interval)
         judged = _judged(finding, "paper", real_data, (rows.digits == 10_000).all())
         return _row(text, stated, rule, "digit classifier", "mnist_accuracy") | judged
 

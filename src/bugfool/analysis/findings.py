@@ -47,11 +47,10 @@ def _mean_over_tasks(values: pd.Series, claimed: Interval, figure: str) -> Findi
     if len(values) < FEWEST_TASKS:
         return Finding("inconclusive", figure, len(values), "too few tasks")
     low, high = mean_interval(values.tolist())
-    text = (
-        f"a difference of {100 * low:+.1f} to {100 * high:+.1f} points"
-        if claimed[1] == inf
-        else f"{max(0, low):.1%} to {high:.1%}"
-    )
+    if claimed[1] == inf:
+        text = f"a difference of {100 * low:+.1f} to {100 * high:+.1f} points"
+    else:
+        text = f"{max(0, low):.1%} to {high:.1%}"
     return Finding(_against((low, high), claimed), figure, len(values), text)
 
 
@@ -127,9 +126,8 @@ def random_relocates_better(tables: Tables) -> Finding:
 
 def relocation_rate(tables: Tables) -> Finding:
     rates = _cell(tables["relocation"], "random", 64).success
-    return _mean_over_tasks(
-        rates, (published.RELOCATION / 2, published.RELOCATION * 2), f"{rates.mean():.0%}"
-    )
+    claimed = (published.RELOCATION / 2, published.RELOCATION * 2)
+    return _mean_over_tasks(rates, claimed, f"{rates.mean():.0%}")
 
 
 def limited_area(tables: Tables) -> Finding:

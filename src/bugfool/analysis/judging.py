@@ -87,9 +87,8 @@ class SongJudging:
 
     @cached_property
     def _judge(self) -> Callable[[Tensor], Tensor]:
-        judge = self.clips is not None and song_judge(
-            self.clips, song_length(self.classifier), self.classifier.rate
-        )
+        assert self.clips is not None
+        judge = song_judge(self.clips, song_length(self.classifier), self.classifier.rate)
         assert judge
         return judge
 

@@ -18,9 +18,8 @@ def summarise_answers(files: Sequence[Path], clips: pd.DataFrame) -> pd.DataFram
     if not files:
         return pd.DataFrame(columns=COLUMNS)
     # The same person's file, saved twice, counts once.
-    answers = pd.concat(_read(path, clips) for path in files).drop_duplicates(
-        ["participant", "clip"], keep="last"
-    )
+    answers = pd.concat(_read(path, clips) for path in files)
+    answers = answers.drop_duplicates(["participant", "clip"], keep="last")
     if answers.empty:
         return pd.DataFrame(columns=COLUMNS)
     answers = answers.merge(clips, on="clip")

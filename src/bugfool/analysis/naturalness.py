@@ -72,12 +72,9 @@ class PictureJudge:
 
 def picture_embedder(device: torch.device, weights: Path | None = None) -> Embedder:
     """DINOv2-small on RGBA patches in [0, 1], put on white."""
-    model = as_classifier(
-        pretrained(JUDGE_MODEL, weights, img_size=_SIDE).to(device), JUDGE_MODEL, None, size=_SIDE
-    )
-    return lambda patches: model.classify(
-        F.interpolate(on_white(patches), _SIDE, mode="bilinear", antialias=True)
-    )
+    network = pretrained(JUDGE_MODEL, weights, img_size=_SIDE).to(device)
+    embed = as_classifier(network, JUDGE_MODEL, None, size=_SIDE).classify
+    return lambda patches: embed(F.interpolate(on_white(patches), _SIDE, mode="bilinear", antialias=True))
 
 
 def picture_references(cutouts: Tensor, embed: Embedder, sizes: tuple[int, ...] = SIZES) -> dict[str, Tensor]:

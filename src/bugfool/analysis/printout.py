@@ -77,13 +77,12 @@ class Printout:
 
     def directions(self) -> list[str]:
         way = "clockwise" if self.angle < 0 else "anticlockwise"
+        width, height = self.size
+        across, down = self.scene
+        x, y = self.centre
         return [
-            "The cut-out is {:.1f} x {:.1f} mm, for a scene of {:.0f} x {:.0f} mm.".format(
-                *self.size, *self.scene
-            ),
-            "Its centre goes {:.1f} mm right of the scene's top left corner, and {:.1f} mm down.".format(
-                *self.centre
-            ),
+            f"The cut-out is {width:.1f} x {height:.1f} mm, for a scene of {across:.0f} x {down:.0f} mm.",
+            f"Its centre goes {x:.1f} mm right of the scene's top left corner, and {y:.1f} mm down.",
             f"Turn it {abs(self.angle):.1f} degrees {way} from how it is printed.",
         ]
 

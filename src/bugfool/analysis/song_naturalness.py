@@ -20,9 +20,8 @@ def song_embeddings(sounds: Tensor, rate: int) -> Tensor:
 
     Levels are relative to the sound's own peak, so loudness plays no part.
     """
-    power = MelSpectrogram(rate, n_fft=512, hop_length=128, n_mels=32, f_max=min(rate, RATE) / 2)(
-        sounds.float()
-    )
+    spectrogram = MelSpectrogram(rate, n_fft=512, hop_length=128, n_mels=32, f_max=min(rate, RATE) / 2)
+    power = spectrogram(sounds.float())
     relative = power / power.amax(dim=(1, 2), keepdim=True).clamp_min(1e-20)
     levels = 10 * relative.clamp_min(10 ** (-_RANGE_DECIBELS / 10)).log10()
     # Centred on the middle of the range: song lies mostly below it, and steady noise above.

@@ -10,43 +10,18 @@ from bugfool.analysis import published
 from bugfool.analysis.grid import CELL, RUN, imagenet_runs
 from bugfool.results.store import read_record
 
-_OUTCOME = [
-    "status",
-    "examples",
-    "iterations",
-    "classifier_passes",
-    "seconds",
-    "survival",
-    "control",
-    "trained_on",
-]
+_COSTS = ["iterations", "classifier_passes", "seconds"]
+_SHARES = ["natural_share", "survival", "control"]
+_NETWORK = ["width", "critic_width", "resolution"]
+_OUTCOME = ["status", "examples", *_COSTS, "survival", "control", "trained_on"]
 _MEASURES = ["natural_share", "noise_natural_share", "snr", "silhouette_variety", "colour_variety"]
 _COLUMNS = [
     *RUN,
     *("patch_size", "clean_label", "target_label", "solved", "untouched", *_OUTCOME, *_MEASURES),
-    *(
-        "conditions",
-        "examples_wanted",
-        "snr_wanted",
-        "batch",
-        "max_passes",
-        "width",
-        "critic_width",
-        "resolution",
-    ),
+    *("conditions", "examples_wanted", "snr_wanted", "batch", "max_passes", *_NETWORK),
     *("full_budget", "official_data", "hardware", "commit"),
 ]
-HEADLINES = [
-    "tasks",
-    "solved",
-    "solved_with_none_untouched",
-    "natural_share",
-    "survival",
-    "control",
-    "iterations",
-    "classifier_passes",
-    "seconds",
-]
+HEADLINES = ["tasks", "solved", "solved_with_none_untouched", *_SHARES, *_COSTS]
 
 
 def attacks_table(folders: Sequence[Path], measures: pd.DataFrame, wgan_steps: int) -> pd.DataFrame:
@@ -59,7 +34,8 @@ def attacks_table(folders: Sequence[Path], measures: pd.DataFrame, wgan_steps: i
 
 
 def _attack_row(folder: Path) -> dict[str, Any]:
-    record, (experiment, task, *cell) = read_record(folder), folder.name.split("-")
+    record = read_record(folder)
+    experiment, task, *cell = folder.name.split("-")
     settings = record.settings
     return {
         "run": folder.name,
@@ -79,10 +55,7 @@ def _attack_row(folder: Path) -> dict[str, Any]:
         "official_data": all(origin["official"] for origin in record.data.values()),
         "hardware": ", ".join(str(record.hardware[key]) for key in ("name", "training_precision")),
         **{key: settings[key] for key in ("method", "conditions", "batch", "max_passes")},
-        **{
-            key: record.disguise.get(key, settings.get(key))
-            for key in ("width", "critic_width", "resolution")
-        },
+        **{key: record.disguise.get(key, settings.get(key)) for key in _NETWORK},
         **record.model_dump(include=set(_OUTCOME)),
     }
 
@@ -111,8 +84,8 @@ def cells_table(attacks: pd.DataFrame) -> pd.DataFrame:
                 "solved_with_none_untouched": int((solved.untouched == 0).sum()),
                 "examples": runs.examples.sum(),
                 "untouched": runs.untouched.sum(),
-                **{share: pooled(runs, share) for share in ("natural_share", "survival", "control")},
-                **{cost: solved[cost].median() for cost in ("iterations", "classifier_passes", "seconds")},
+                **{share: pooled(runs, share) for share in _SHARES},
+                **{cost: solved[cost].median() for cost in _COSTS},
             }
         )
     return pd.DataFrame(rows, columns=None if rows else [*CELL, "snr_wanted", "tasks", "solved"])
@@ -139,9 +112,7 @@ def headlines(cells: pd.DataFrame) -> dict[str, dict[str, float]]:
 def caveats_of(attacks: pd.DataFrame, real_data: bool, origins: Mapping[str, Any]) -> str:
     caveats = {
         "stand-in data": not real_data,
-        "subsets or unofficial copies of the data": not all(
-            origin["official"] for origin in origins.values()
-        ),
+        "subsets or unofficial copies of the data": not all(each["official"] for each in origins.values()),
         "a subset of the tasks": 0 < imagenet_runs(attacks).task.nunique() < published.TASKS,
         "cut budgets": not attacks.full_budget.all(),
     }
@@ -151,8 +122,6 @@ def caveats_of(attacks: pd.DataFrame, real_data: bool, origins: Mapping[str, Any
 def pooled(runs: pd.DataFrame, share: str) -> float:
     """A share over all examples of these runs, not over the runs."""
     measured = runs[runs.examples > 0].dropna(subset=share)
-    return (
-        (measured[share] * measured.examples).sum() / measured.examples.sum()
-        if len(measured)
-        else float("nan")
-    )
+    if measured.empty:
+        return float("nan")
+    return (measured[share] * measured.examples).sum() / measured.examples.sum()

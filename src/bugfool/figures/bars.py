@@ -23,9 +23,8 @@ def bar_figure(runs: pd.DataFrame, measures: Mapping[str, str], stated: Stated |
     """
     models = runs.groupby("model", sort=False)
     widths = [1 + 0.35 * len(group.drop_duplicates(["method", "placement", "size"])) for _, group in models]
-    figure, axes = panels(
-        len(measures), len(models), 7.5 / len(models), 2.6, sharey="row", width_ratios=widths
-    )
+    width = 7.5 / len(models)
+    figure, axes = panels(len(measures), len(models), width, 2.6, sharey="row", width_ratios=widths)
     rows = []
     for number, (row, (measure, label)) in enumerate(zip(axes, measures.items(), strict=True)):
         row[0].set_ylabel(label)
@@ -34,9 +33,8 @@ def bar_figure(runs: pd.DataFrame, measures: Mapping[str, str], stated: Stated |
             rows += [{"model": model, "measure": measure, **cell} for cell in cells]
             if number == 0:
                 count = group.task.nunique()
-                panel.set_title(
-                    f"{model.split('.')[0]}: the same {count} task{'s' * (count > 1)} in each bar", pad=8
-                )
+                tasks = f"{count} task{'s' * (count > 1)}"
+                panel.set_title(f"{model.split('.')[0]}: the same {tasks} in each bar", pad=8)
         if runs[measure].max() > 1:
             row[0].set_ylim(0, 1.15 * runs[measure].max())
         else:
@@ -64,9 +62,8 @@ def _bars(axes: Axes, runs: pd.DataFrame, measure: str, stated: Stated) -> list[
                 axes.plot(x, value, **PAPER_MARK)
             _count(axes, x, np.nanmax([0, high, value or 0]), len(cell), len(where(group, size=size)))
             place = {"variant": group.variant.iloc[0], "placement": placement, "size": size}
-            cells.append(
-                {**place, "tasks": len(cell), "mean": mean, "low": low, "high": high, "paper": value}
-            )
+            figures = {"tasks": len(cell), "mean": mean, "low": low, "high": high, "paper": value}
+            cells.append(place | figures)
     axes.set(xlabel="patch size (px)", xlim=(-0.5, len(sizes) - 0.5))
     axes.set_xticks(range(len(sizes)), map(str, sizes))
     return cells

@@ -10,11 +10,11 @@ from bugfool.figures.theme import COLOURS, Drawn, panels, say
 
 def accuracy_against_epsilon(results: Results) -> Drawn:
     table = required(results.table("mnist"))
-    curve, nearest = table.dropna(subset="epsilon"), where(table, attack="Carlini-Wagner").iloc[0]
+    curve = table.dropna(subset="epsilon")
+    nearest = where(table, attack="Carlini-Wagner").iloc[0]
     figure, [[axes]] = panels(1, 1, 5.5, 3.2)
-    axes.plot(
-        curve.epsilon, curve.accuracy, marker="o", label=f"FGSM, {curve.digits.max():,} digits", clip_on=False
-    )
+    label = f"FGSM, {curve.digits.max():,} digits"
+    axes.plot(curve.epsilon, curve.accuracy, marker="o", label=label, clip_on=False)
     label = f"Carlini-Wagner, {nearest.digits:,} digits (median L2 {nearest.median_l2:.2f})"
     axes.axhline(nearest.accuracy, color=COLOURS[1], label=label)
     label = f"the primer's FGSM: {published.FGSM_ACCURACY:.2%}, epsilon not given"
@@ -29,17 +29,14 @@ def digit_examples(results: Results) -> Drawn:
     table = required(where(results.table("mnist"), attack="FGSM"))
     epsilon = table.epsilon[(table.accuracy - published.FGSM_ACCURACY).abs().idxmin()]
     names = {"natural": "natural", f"FGSM, epsilon {epsilon:g}": f"fgsm-{epsilon:g}"}
-    sets = {
-        title: dict(np.load(results.root / "analysis" / "mnist" / f"{name}.npz"))
-        for title, name in names.items()
-    }
+    folder = results.root / "analysis" / "mnist"
+    sets = {title: dict(np.load(folder / f"{name}.npz")) for title, name in names.items()}
     before, after = (digits["softmax"].argmax(axis=1) == digits["labels"] for digits in sets.values())
 
     figure, axes = panels(2, 4, 2.0, 2.0)
     rows = []
-    for row, (outcome, cases) in zip(
-        axes, {"succeeds": before & ~after, "fails": before & after}.items(), strict=True
-    ):
+    outcomes = {"succeeds": before & ~after, "fails": before & after}
+    for row, (outcome, cases) in zip(axes, outcomes.items(), strict=True):
         row[0].set_ylabel(f"the attack {outcome}")
         for (picture, chart), (title, digits) in zip(row.reshape(2, 2), sets.items(), strict=True):
             if not cases.any():
@@ -52,12 +49,6 @@ def digit_examples(results: Results) -> Drawn:
             picture.set(xticks=[], yticks=[], title=f"{title}\nread as {softmax.argmax()}")
             chart.bar(range(10), softmax)
             chart.set(xticks=range(10), ylim=(0, 1), xlabel="class", ylabel="softmax")
-            rows.append(
-                {
-                    "attack": outcome,
-                    "digit": index,
-                    "input": title,
-                    **{f"p{c}": p for c, p in enumerate(softmax)},
-                }
-            )
+            shares = {f"p{digit}": share for digit, share in enumerate(softmax)}
+            rows.append({"attack": outcome, "digit": index, "input": title, **shares})
     return figure, pd.DataFrame(rows)

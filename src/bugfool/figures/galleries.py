@@ -27,20 +27,15 @@ def show_example(axes: Axes, result: Result, heading: str) -> None:
     if not result.record.examples:
         reason = "already the target" if result.record.status == "already_target" else "no example"
         return say(axes, reason, f"{heading}\n")
-    return show(
-        axes,
-        result.attacked(slice(1))[0],
-        f"{heading}\n{verdict(result.first_prediction())}",
-    )
+    return show(axes, result.attacked(slice(1))[0], f"{heading}\n{verdict(result.first_prediction())}")
 
 
 def concept(results: Results) -> Drawn:
     run = results.attacks.sort_values("natural_share", ascending=False, kind="stable").iloc[:1]
     result = results.result(run.run.item())
     square = square_run(run.run.item())
-    shown = (
-        {"with a free square": results.result(square)} if (results.root / "attacks" / square).exists() else {}
-    )
+    was_run = (results.root / "attacks" / square).exists()
+    shown = {"with a free square": results.result(square)} if was_run else {}
     figure, [axes] = panels(1, 2 + len(shown), 2.4, 2.6)
     show_clean(axes[0], result)
     for panel, (heading, each) in zip(axes[1:], (shown | {"with a moth": result}).items(), strict=True):
@@ -96,20 +91,18 @@ def relocated(results: Results) -> Drawn:
         if measured.empty:
             continue
         run = measured.run[measured.success.idxmax()]
-        result, trials = results.result(run), pd.read_csv(results.analysis("relocation", run) / "table.csv")
+        result = results.result(run)
+        trials = pd.read_csv(results.analysis("relocation", run) / "table.csv")
         example = trials.groupby("example").success.sum().idxmax()
         hits = where(trials, example=example, success=True)[:_RELOCATED]
         label = short_name(where(runs, run=run).target_label.item())
         row[0].clear()
         row[0].set_ylabel(f"{variant}, {placement}", fontsize=8)
         show(row[0], result.attacked(slice(example, example + 1))[0], f"as found\n{label}")
-        for panel, pose in zip(
-            row[1:], torch.tensor(hits[["x", "y", "angle"]].to_numpy()).float(), strict=False
-        ):
+        poses = torch.tensor(hits[["x", "y", "angle"]].to_numpy()).float()
+        for panel, pose in zip(row[1:], poses, strict=False):
             panel.clear()
-            moved = result.overlay.render(
-                torch.tensor([0]), result.examples.patches[example][None], pose[None]
-            )
-            show(panel, moved[0], f"relocated\n{label}")
+            patch = result.examples.patches[example][None]
+            show(panel, result.overlay.render(torch.tensor([0]), patch, pose[None])[0], f"relocated\n{label}")
         shown.append(hits.drop(columns="success").assign(run=run))
     return figure, pd.concat(shown)

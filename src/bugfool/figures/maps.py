@@ -25,15 +25,8 @@ def heatmaps(results: Results) -> Drawn:
         table = pd.read_csv(results.analysis("heatmap", run.run) / "table.csv")
         grid = table.pivot(index="y", columns="x", values="confidence")
         # The grid is shifted by half a pixel: imshow puts a pixel's centre, not its corner, on 0.
-        axes.pcolormesh(
-            grid.columns - 0.5,
-            grid.index - 0.5,
-            grid,
-            norm=_ROOT_SCALE,
-            alpha=0.8,
-            cmap=_COLOUR_MAP,
-            rasterized=True,
-        )
+        xs, ys = grid.columns - 0.5, grid.index - 0.5
+        axes.pcolormesh(xs, ys, grid, norm=_ROOT_SCALE, alpha=0.8, cmap=_COLOUR_MAP, rasterized=True)
         tables.append(table.assign(run=run.run))
         return short_name(run.target_label)
 
@@ -44,11 +37,8 @@ def grad_cams(results: Results) -> Drawn:
     masses = results.table("gradcam")
 
     def draw(axes: Axes, run: pd.Series, result: Result) -> str:
-        axes.imshow(
-            np.load(results.analysis("gradcam", run.run) / "map.npz")["map"].astype(float),
-            cmap=_COLOUR_MAP,
-            alpha=0.6,
-        )
+        cam = np.load(results.analysis("gradcam", run.run) / "map.npz")["map"]
+        axes.imshow(cam.astype(float), cmap=_COLOUR_MAP, alpha=0.6)
         x, y, _ = result.examples.poses.T - 0.5
         axes.plot(x, y, "+", color="red", markersize=9)
         mass = where(masses, run=run.run).iloc[0]
@@ -61,10 +51,8 @@ def _maps(
     results: Results, kind: str, draw: Callable[[Axes, pd.Series, Result], str], legend: str, norm: Normalize
 ) -> Figure:
     runs = results.analysed(kind)
-    rows, columns = (
-        runs.groupby("task").ngroup(),
-        runs.groupby(["method", "placement", "size"], sort=False).ngroup(),
-    )
+    rows = runs.groupby("task").ngroup()
+    columns = runs.groupby(["method", "placement", "size"], sort=False).ngroup()
     figure, axes = panels(rows.max() + 1, columns.max() + 1, 1.95, 2.1)
     for row, column in set(np.ndindex(axes.shape)) - set(zip(rows, columns, strict=True)):
         axes.item(row, column).set_axis_off()

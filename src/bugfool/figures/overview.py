@@ -15,22 +15,17 @@ def write_overview(path: Path, result: Result) -> None:
     with theme():
         if isinstance(result.overlay, Mix):
             figure, [row] = panels(1, 3, 3.2, 2.9)
-            figure.colorbar(
-                show_attack(row, result, "the first example", result.overlay.rate), ax=row, label=DECIBELS
-            )
+            image = show_attack(row, result, "the first example", result.overlay.rate)
+            figure.colorbar(image, ax=row, label=DECIBELS)
         else:
             figure, [row] = panels(1, 3, 2.8, 3.1)
             show_clean(row[0], result)
             show_example(row[1], result, "the first example")
             if result.record.examples:
-                show(
-                    row[2],
-                    on_white(sheet(result.examples.patches[:9], 3)[None] / 255)[0].clamp(0, 1),
-                    "the first patches\n",
-                )
+                patches = sheet(result.examples.patches[:9], 3)
+                show(row[2], on_white(patches[None] / 255)[0].clamp(0, 1), "the first patches\n")
             else:
                 say(row[2], "no patch")
-        figure.suptitle(
-            f"{result.record.model['name']}\n{textwrap.fill(result.record.summary(), 140)}", fontsize=8
-        )
+        summary = textwrap.fill(result.record.summary(), 140)
+        figure.suptitle(f"{result.record.model['name']}\n{summary}", fontsize=8)
         figure.savefig(path)

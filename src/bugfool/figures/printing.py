@@ -55,13 +55,8 @@ def _sheets(printout: Printout, page: tuple[float, float]) -> Iterator[Figure]:
         figure = _page(printout, page, title)
         axes = _area(figure, page, ((page[0] - tile[0]) / 2, _HEADER), tile)
         square = Affine2D(np.pad(printout.shape, (0, 1)) + np.diag([0, 0, 1])) + axes.transData
-        axes.imshow(
-            to_image(printout.ink),
-            extent=(-1, 1, 1, -1),
-            transform=square,
-            interpolation="none",
-            aspect="auto",
-        )
+        ink = to_image(printout.ink)
+        axes.imshow(ink, extent=(-1, 1, 1, -1), transform=square, interpolation="none", aspect="auto")
         for outline in printout.outlines:
             axes.plot(*outline.T, color="black", linewidth=0.4)
         for edge in (low, high):
@@ -82,7 +77,8 @@ def _scale_bar(figure: Figure, page: tuple[float, float]) -> None:
 
 
 def _guide(printout: Printout, page: tuple[float, float]) -> Figure:
-    figure, (width, height) = _page(printout, page, "where it goes (not to scale)"), printout.scene
+    figure = _page(printout, page, "where it goes (not to scale)")
+    width, height = printout.scene
     _write(figure, page, _HEADER, "\n".join(printout.directions()))
     corner = (_MARGIN + 18, _HEADER + 22)
     scale = min((page[0] - corner[0] - 2 * _MARGIN) / width, (page[1] - corner[1] - _FOOTER) / height)

@@ -32,7 +32,9 @@ class Results:
         self.root, self.tables = root, tables or root / "tables"
         with refusing(f"{root} holds no finished results (run the workflow, or `dvc pull`)", OSError):
             facts = read_json(self.tables / _SCALE)
-        self.scale, self.caveats, self.format = facts["scale"], facts["caveats"], facts.get("format", 2)
+        self.scale = facts["scale"]
+        self.caveats = facts["caveats"]
+        self.format = facts.get("format", 2)
         self.note = f"Scale: {self.scale}" + (f" ({self.caveats})" if self.caveats else "")
         self.attacks = self.table("attacks")
         self.result = lru_cache(maxsize=32)(self._result)

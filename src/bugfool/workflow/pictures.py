@@ -31,7 +31,9 @@ def load_classifier(job: Job) -> ImageClassifier:
 
 def attack_picture(job: Job, kind: type[Attack], disguise: Disguise) -> None:
     """On ImageNet, a patch covers as much of the picture as the run's size does of the paper's 299 px."""
-    classifier, (path, target), options = load_classifier(job), read_task(job), dict(job.recipe["settings"])
+    classifier = load_classifier(job)
+    path, target = read_task(job)
+    options = dict(job.recipe["settings"])
     if job.wildcards.experiment != "road_signs":
         options["size"] = max(SMALLEST_PATCH, round(options["size"] * min(classifier.shape[1:]) / PAPER_SIDE))
     settings = kind.configured(job.device.type, **options)
@@ -42,10 +44,9 @@ def attack_picture(job: Job, kind: type[Attack], disguise: Disguise) -> None:
 def load_judge(job: Job) -> Callable[[Tensor], Tensor]:
     from bugfool.analysis.naturalness import PictureJudge, picture_embedder, stored_references  # imports timm
 
-    own = job.recipe["judge"] == "own"
-    references = (
-        load_tensors(Path(job.input.judge), "judge")[0] if own else stored_references(SHIPPED_GENERATOR)
-    )
-    return PictureJudge(
-        references, picture_embedder(job.device, fetched(job.input.embedder) / "model.safetensors")
-    )
+    if job.recipe["judge"] == "own":
+        references = load_tensors(Path(job.input.judge), "judge")[0]
+    else:
+        references = stored_references(SHIPPED_GENERATOR)
+    weights = fetched(job.input.embedder) / "model.safetensors"
+    return PictureJudge(references, picture_embedder(job.device, weights))

@@ -13,6 +13,7 @@ from bugfool.core.files import read_json
 from bugfool.figures.results import write_tables
 from bugfool.workflow.job import Job
 
+_ANALYSES = ("relocation", "gradcam", "heatmap")
 _CLASSIFIERS = {
     "signs": "road signs",
     "digits": "digits",
@@ -40,10 +41,7 @@ def gathered(job: Job) -> dict[str, pd.DataFrame]:
         "attacks": attacks,
         "survival": survival,
         "cells": cells_table(attacks),
-        **{
-            name: analysis_table(attacks, name, by_folder(name))
-            for name in ("relocation", "gradcam", "heatmap")
-        },
+        **{name: analysis_table(attacks, name, by_folder(name)) for name in _ANALYSES},
         "classifiers": pd.DataFrame(scores, columns=["classifier", "accuracy", "trained_on", "tested_on"]),
         "training": _stacked(curves, ["network"]),
         "defences": audits_table(by_folder("audits")),
