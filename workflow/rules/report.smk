@@ -141,7 +141,7 @@ rule reference:
     conda:
         ENV
     params:
-        results=RESULTS,
+        results=lambda wildcards, input: str(Path(input.tables[0]).parents[1]),
         folder="results/reference",
     script:
         "../scripts/reference.py"
