@@ -1,6 +1,8 @@
 PYTHON ?= python$(shell cat .python-version)
 VENV := .venv
 READY := $(VENV)/.ready
+WORKERS ?= 2
+PYTEST := OMP_NUM_THREADS=1 $(VENV)/bin/pytest --numprocesses $(WORKERS) --dist loadgroup
 export PATH := $(CURDIR)/$(VENV)/bin:$(PATH)
 
 .PHONY: demo setup test test-slow lint benchmark
@@ -12,10 +14,10 @@ demo: $(READY)
 setup: $(READY)
 
 test: $(READY)
-	$(VENV)/bin/pytest
+	$(PYTEST)
 
 test-slow: $(READY)
-	$(VENV)/bin/pytest -m slow
+	$(PYTEST) -m slow
 
 lint: $(READY)
 	$(VENV)/bin/ruff check .

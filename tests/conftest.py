@@ -15,6 +15,14 @@ settings.load_profile("quick")
 MIRROR = os.environ.pop("BUGFOOL_MIRROR", None)  # only tests that ask for it may see it
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Keeps tests that share a costly fixture on one worker."""
+    for item in items:
+        group = "finished" if "finished" in item.fixturenames else item.path.stem
+        item.add_marker(pytest.mark.xdist_group(group))
+
+
 @pytest.fixture(scope="session")
 def mirror():
     if not MIRROR:

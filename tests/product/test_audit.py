@@ -119,7 +119,7 @@ def test_the_advice_can_be_run_and_measures_the_same_thing(command, run, tmp_pat
     commands = [html.unescape(re.sub("<.*?>", "", text)) for text in re.findall("<pre>(.*?)</pre>", page)]
     [whole] = [text for text in commands if text.endswith("audit-all")]
     monkeypatch.chdir(tmp_path)
-    assert 2 <= len(commands) <= 3 and run(*shlex.split(whole)[1:]) == 0
+    assert 2 <= len(commands) <= 3 and run(*shlex.split(whole)[1:], "--max-passes", 40) == 0
     first, second = (
         json.loads((tmp_path / name / "audit.json").read_text()) for name in ("out", "audit-all")
     )

@@ -34,9 +34,8 @@ TINY = {  # its patch covers the whole picture, which is the easiest task
 class Checkout:
     def __init__(self, path):
         self.path = path
-        inherited = {
-            key: value for key, value in os.environ.items() if not key.startswith(("GIT_", "BUGFOOL_"))
-        }
+        dropped = ("GIT_", "BUGFOOL_", "PYTHONDONTWRITEBYTECODE")  # or each job compiles the sources again
+        inherited = {key: value for key, value in os.environ.items() if not key.startswith(dropped)}
         identity = {
             f"GIT_{role}_{key}": value
             for role in ("AUTHOR", "COMMITTER")
