@@ -70,6 +70,7 @@ class _Module:
             for name in _bound_by(statement):
                 self.statements[name].append(statement)
 
+    @cache  # noqa: B019, since `at` keeps every module anyway
     def describe(self, name: str, method: str | None) -> tuple[str, set[Symbol]]:
         """The text that stands for a symbol, and the symbols that it uses."""
         statements: list[Any] = self.statements.get(name, [])

@@ -52,6 +52,7 @@ class Job:
 
 @contextmanager
 def running(snakemake: Any) -> Iterator[Job]:
+    """The script ends with this block."""
     gc.freeze()
     gc.enable()
     atexit.register(gc.unfreeze)  # or extension modules report leaks
@@ -63,6 +64,10 @@ def running(snakemake: Any) -> Iterator[Job]:
         record = {"data": job.data, "versions": versions(), "hardware": hardware(job.device)}
         write_json(job.folder / PROVENANCE, {"settings": job.recipe, **record})
         job.checkpoint.path.unlink(missing_ok=True)
+    # Taking torch apart would be a quarter of a short job.
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(0)
 
 
 def _start(snakemake: Any, claims: ExitStack) -> Job:
