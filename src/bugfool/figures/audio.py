@@ -58,9 +58,9 @@ def success_against_snr(results: Results) -> Drawn:
     runs = runs.assign(found=runs.examples / runs.examples_wanted)
     measures = {
         "found": "examples found, of those wanted",
-        "classifier_passes": "classifier passes",
+        "classifier_passes": "passes",
         "natural_share": "natural share",
-        "control": "control",
+        "control": "share that is unoptimised",
     }
     figure, axes = panels(2, 2, 3.5, 2.5, sharex=True)
     for panel, (measure, label) in zip(axes.flat, measures.items(), strict=True):

@@ -11,7 +11,7 @@ from bugfool.figures.bars import bar_figure
 from bugfool.figures.results import Results, required
 from bugfool.figures.theme import Drawn, panels, series_colour
 
-_NATURAL = {"natural_share": "natural share of the examples"}
+_NATURAL = {"natural_share": "natural share"}
 
 
 def success(results: Results) -> Drawn:
@@ -25,7 +25,7 @@ def success(results: Results) -> Drawn:
 def iterations(results: Results) -> Drawn:
     costs = {
         "iterations": "iterations of a solved task",
-        "classifier_passes": "classifier passes of a solved task",
+        "classifier_passes": "passes of a solved task",
     }
     runs = results.attacks
     return bar_figure(runs.assign(**{cost: runs[cost].where(runs.solved) for cost in costs}), costs)

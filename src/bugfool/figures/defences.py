@@ -22,9 +22,8 @@ def defences(results: Results) -> Drawn:
         axes.vlines(places + offset, table[f"{kind}_low"], table[f"{kind}_high"], color="0.2", linewidth=1)
     axes.plot(places + _BAR, table.certified_accuracy, label="certified", **PAPER_MARK)
     shares = table[["natural_share", "survival"]].map("{:.0%}".format, na_action="ignore").fillna("-")
-    names = (
-        table.model.replace(_NAMES) + "\nnatural " + shares.natural_share + "\nsurvival " + shares.survival
-    )
+    names = table.model.replace(_NAMES) + "\nnatural " + shares.natural_share
+    names += "\nunder EOT " + shares.survival
     axes.set_xticks(places, names)
     axes.set(ylim=(0, 1), ylabel=f"accuracy on {table.inputs[0]} signs, at a size of {table['size'][0]}")
     axes.yaxis.set_major_formatter(PercentFormatter(1))

@@ -14,7 +14,15 @@ from bugfool.figures.shown import heard
 
 _SHARES = {"natural_share", "survival", "control", "accuracy"}
 _LATER_COLUMNS = ["figure", "tasks", "interval", "verdict_fast", "tasks_fast", "interval_fast"]  # of claims
-_HEADINGS = {"variant": "method", "solved_with_none_untouched": "solved with no unoptimised example"}
+_HEADINGS = {
+    "variant": "method",
+    "solved_with_none_untouched": "solved with no unoptimised example",
+    "survival": "success under transformation",
+    "control": "unoptimised",
+    "classifier_passes": "passes",
+    "untouched_accuracy": "accuracy under unoptimised moths",
+    "attacked_accuracy": "robust accuracy",
+}
 _COUNTED = {  # each verdict, after "1" and after any other count
     "reproduced": ("is reproduced", "are reproduced"),
     "not reproduced": ("is not reproduced", "are not reproduced"),

@@ -92,7 +92,7 @@ SHOWN = {
     "fig10_heatmap": Shown("Analysis", _mapped, ("heatmap",)),
     "fig11_gradcam": Shown("Analysis", _mapped, ("gradcam",)),
     "pepg_progress": Shown("Analysis", _with_pepg),
-    "survival": Shown("Survival", needs=("survival",)),
+    "survival": Shown("Transformations", needs=("survival",)),
     "defences": Shown("Defences", needs=("audits",)),
     "audio_spectrograms": Shown("Audio", heard, _JUDGED),
     "audio_snr": Shown("Audio", lambda runs: _paper_clips(runs[runs.method == "fast"]), _JUDGED),
