@@ -15,9 +15,8 @@ _FFT = 400
 
 
 def show_spectrogram(axes: Axes, samples: Tensor, title: str, rate: int = RATE) -> AxesImage:
-    spectrum = torch.stft(
-        samples / FULL_SCALE, _FFT, _FFT // 4, window=torch.hann_window(_FFT), return_complex=True
-    )
+    window = torch.hann_window(_FFT)
+    spectrum = torch.stft(samples / FULL_SCALE, _FFT, _FFT // 4, window=window, return_complex=True)
     levels = 20 * (spectrum.abs() * 4 / _FFT).clamp_min(1e-6).log10()
     axes.set(xlabel="time (s)", ylabel="frequency (kHz)")
     axes.set_title(title, fontsize=8)
@@ -46,9 +45,8 @@ def spectrograms(results: Results) -> Drawn:
     runs = results.attacks
     figure, axes = panels(len(runs), 3, 2.8, 2.0)
     for row, run in zip(axes, runs.itertuples(), strict=True):
-        image = show_attack(
-            row, results.result(run.run), run.variant + (f", SNR {run.snr:.0f} dB" if run.examples else "")
-        )
+        heading = run.variant + (f", SNR {run.snr:.0f} dB" if run.examples else "")
+        image = show_attack(row, results.result(run.run), heading)
     figure.colorbar(image, ax=axes, label=DECIBELS, shrink=0.6)
     return figure, runs[["run", "clean_label", "status", "examples", "snr", "natural_share", "control"]]
 
@@ -65,14 +63,8 @@ def success_against_snr(results: Results) -> Drawn:
     figure, axes = panels(2, 2, 3.5, 2.5, sharex=True)
     for panel, (measure, label) in zip(axes.flat, measures.items(), strict=True):
         for marker, (_, clip) in zip("os", runs.groupby("task"), strict=False):
-            panel.plot(
-                clip.snr_wanted,
-                clip[measure],
-                marker=marker,
-                alpha=0.8,
-                label=f'"{clip.clean_label.iloc[0]}"',
-                clip_on=False,
-            )
+            word = f'"{clip.clean_label.iloc[0]}"'
+            panel.plot(clip.snr_wanted, clip[measure], marker=marker, alpha=0.8, label=word, clip_on=False)
         panel.set(ylabel=label, ylim=(0, None if measure == "classifier_passes" else 1.05))
     for panel in axes[1]:
         panel.set(xlabel="speech above birdsong (dB)", xticks=runs.snr_wanted.unique())

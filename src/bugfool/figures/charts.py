@@ -12,12 +12,12 @@ from bugfool.figures.results import Results, required
 from bugfool.figures.theme import Drawn, panels, series_colour
 
 _NATURAL = {"natural_share": "natural share"}
+_AGAINST_NATURAL = {"xlim": (-0.05, 1.05), "ylim": (-0.05, 1.05), "xlabel": "natural share of the examples"}
 
 
 def success(results: Results) -> Drawn:
-    runs = results.attacks.assign(
-        solved=results.attacks.solved.where(results.attacks.status != "already_target")
-    )
+    runs = results.attacks
+    runs = runs.assign(solved=runs.solved.where(runs.status != "already_target"))
     stated = {cell: solved / published.TASKS for cell, solved in published.SOLVED.items()}
     return bar_figure(runs, {"solved": "share of tasks solved", **_NATURAL}, stated)
 
@@ -35,9 +35,8 @@ def relocation(results: Results) -> Drawn:
     runs = results.attacks.merge(results.table("relocation")[["run", "success"]], on="run", how="left")
     # Examples that were not relocated must not pass for none.
     runs = required(on_shared_tasks(runs[runs.success.notna() | (runs.examples == 0)]))
-    return bar_figure(
-        runs, {"success": "success after relocation", **_NATURAL}, {("random", 64): published.RELOCATION}
-    )
+    stated = {("random", 64): published.RELOCATION}
+    return bar_figure(runs, {"success": "success after relocation", **_NATURAL}, stated)
 
 
 def success_against_naturalness(results: Results) -> Drawn:
@@ -48,20 +47,14 @@ def success_against_naturalness(results: Results) -> Drawn:
     handles = {}
     for panel, (model, group) in zip(axes, models, strict=True):
         for key, series in group.groupby(["method", "placement"], sort=False):
-            style = {
-                "color": series_colour(*key),
-                "marker": "s" if key[1] == "random" else "o",
-                "alpha": 0.75,
-            }
-            panel.scatter(
-                series.natural_share, series.success, series["size"] ** 1.5 / 8, clip_on=False, **style
-            )
+            marker = "s" if key[1] == "random" else "o"
+            style = {"color": series_colour(*key), "marker": marker, "alpha": 0.75}
+            areas = series["size"] ** 1.5 / 8
+            panel.scatter(series.natural_share, series.success, areas, clip_on=False, **style)
             handles[", ".join(key)] = panel.scatter([], [], **style)
         empty = int(group.natural_share.isna().sum())
-        title = f"{model.split('.')[0]}, n={group.tasks.max()}" + (
-            f"\n{empty} of {len(group)} cells have no example" if empty else "\n"
-        )
-        panel.set(xlim=(-0.05, 1.05), ylim=(-0.05, 1.05), xlabel="natural share of the examples", title=title)
+        note = f"{empty} of {len(group)} cells have no example" if empty else ""
+        panel.set(title=f"{model.split('.')[0]}, n={group.tasks.max()}\n{note}", **_AGAINST_NATURAL)
     axes[0].set_ylabel("share of tasks solved")
     figure.legend(handles.values(), handles, loc="outside upper center", ncols=2)
     return figure, cells
@@ -75,17 +68,11 @@ def survival(results: Results) -> Drawn:
         for marker, (conditions, series) in zip("os^", group.groupby("conditions", sort=False), strict=False):
             label = f"{conditions}: {series.solved.sum()} of {len(series)} solved"
             panel.scatter(series.natural_share, series.survival, 50, marker=marker, alpha=0.7, label=label)
-        panel.set(
-            xlim=(-0.05, 1.05),
-            ylim=(-0.05, 1.05),
-            xlabel="natural share of the examples",
-            title=model.split(".")[0],
-        )
+        panel.set(title=model.split(".")[0], **_AGAINST_NATURAL)
         panel.legend(loc="upper center", bbox_to_anchor=(0.5, -0.2))
     axes[0].set_ylabel("success rate under transformation")
-    return figure, runs[
-        ["run", "conditions", "status", "examples", "classifier_passes", "survival", "natural_share"]
-    ]
+    columns = ["run", "conditions", "status", "examples", "classifier_passes", "survival", "natural_share"]
+    return figure, runs[columns]
 
 
 def pepg_progress(results: Results) -> Drawn:

@@ -15,10 +15,8 @@ def defences(results: Results) -> Drawn:
     table = required(results.table("defences"))
     figure, [[axes]] = panels(1, 1, 7, 3.4)
     places = np.arange(len(table))
-    for offset, kind in zip((-_BAR, 0, _BAR), ACCURACY_COLOURS, strict=True):
-        axes.bar(
-            places + offset, table[f"{kind}_accuracy"], _BAR, color=ACCURACY_COLOURS[kind], label=_KINDS[kind]
-        )
+    for offset, (kind, colour) in zip((-_BAR, 0, _BAR), ACCURACY_COLOURS.items(), strict=True):
+        axes.bar(places + offset, table[f"{kind}_accuracy"], _BAR, color=colour, label=_KINDS[kind])
         axes.vlines(places + offset, table[f"{kind}_low"], table[f"{kind}_high"], color="0.2", linewidth=1)
     axes.plot(places + _BAR, table.certified_accuracy, label="certified", **PAPER_MARK)
     shares = table[["natural_share", "survival"]].map("{:.0%}".format, na_action="ignore").fillna("-")

@@ -72,17 +72,14 @@ def running(snakemake: Any) -> Iterator[Job]:
 
 def _start(snakemake: Any, claims: ExitStack) -> Job:
     recipe, folder = snakemake.params.recipe, Path(snakemake.output[0]).parent
-    if recipe["code"] != fingerprint(
-        Path(snakemake.scriptdir, f"{recipe['script']}.py"), recipe.get("method")
-    ):
+    script = Path(snakemake.scriptdir, f"{recipe['script']}.py")
+    if recipe["code"] != fingerprint(script, recipe.get("method")):
         raise InputError("the code changed after this job was planned; run the workflow again")
     claims.enter_context(job_lock(folder))
     inputs = [Path(path) for path in snakemake.input]
-    digest = hashlib.sha256(json.dumps([recipe, *map(sha256, inputs)], sort_keys=True).encode()).hexdigest()[
-        :16
-    ]
+    digest = hashlib.sha256(json.dumps([recipe, *map(sha256, inputs)], sort_keys=True).encode()).hexdigest()
     # Unknown to Snakemake, which would delete it, and named so that only the same work resumes from it.
-    checkpoint = Checkpoint(folder / f".resume-{digest}.pt", snakemake.config["checkpoint_seconds"])
+    checkpoint = Checkpoint(folder / f".resume-{digest[:16]}.pt", snakemake.config["checkpoint_seconds"])
     for entry in set(folder.iterdir()) - {checkpoint.path}:
         shutil.rmtree(entry) if entry.is_dir() else entry.unlink()
 
@@ -91,14 +88,7 @@ def _start(snakemake: Any, claims: ExitStack) -> Job:
         data |= read_json(record)["data"] if record.exists() else {}
     device = _claim_gpu(claims) if recipe["device"] == "cuda" else torch.device("cpu")
     return Job(
-        snakemake.input,
-        snakemake.output,
-        snakemake.wildcards,
-        recipe,
-        folder,
-        device,
-        checkpoint,
-        data,
+        snakemake.input, snakemake.output, snakemake.wildcards, recipe, folder, device, checkpoint, data
     )
 
 
