@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import pandas as pd
 
+from bugfool.analysis.claims import NOT_TESTED
 from bugfool.core.errors import refusing
 from bugfool.core.files import read_json, write_json
 from bugfool.core.tables import write_table
@@ -45,6 +46,8 @@ class Results:
         if name in _LATER_TABLES and not file.exists():
             return pd.DataFrame()
         table = pd.read_csv(file, dtype={"commit": str}).drop(columns=["scale", "caveats"])
+        if name == "claims":  # format 1 had longer words for it
+            return table.replace({"verdict": {"not tested at this scale": NOT_TESTED}})
         if "method" not in table:
             return table
         if self.format < 3:  # it called `fast`'s own search pepg
