@@ -1,10 +1,18 @@
 """The schema of params.yaml, and reading it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import AfterValidator, Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+from pydantic import (
+    AfterValidator,
+    Field,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    WrapValidator,
+    model_validator,
+)
 from ruamel.yaml import YAML, YAMLError
 
 from bugfool.core.errors import InputError, refusing
@@ -27,6 +35,14 @@ def _registered(method: str) -> str:
     if method not in registered_methods():
         raise ValueError(f"must be one of {', '.join(registered_methods())}")
     return method
+
+
+def _count_or_numbers(tasks: Any, validated: Callable[[Any], Any]) -> Any:
+    """One message, in place of one for each member of the union."""
+    try:
+        return validated(tasks)
+    except ValueError:
+        raise ValueError("must be a count from 1 to 50, or a list of numbers from 0 to 49") from None
 
 
 MethodName = Annotated[str, AfterValidator(_registered)]
@@ -168,7 +184,7 @@ class Params(Settings):
     methods: Choice[MethodName] | None = None
     placements: Choice[PlacementName] | None = None
     sizes: Choice[Size] | None = None
-    tasks: TaskCount | TaskNumbers | None = None
+    tasks: Annotated[TaskCount | TaskNumbers, WrapValidator(_count_or_numbers)] | None = None
     model: ModelName | None = None
     moths: MothSet | None = None
     train_on: bool
