@@ -49,7 +49,7 @@ scales:
       sizes: [128]
       examples: 5
       passes: {fast: 900, paper: 1200}
-      paper: {batch: 4, chroma_weight: 4, placements: [optimised]}
+      paper: {batch: 4, chroma_weight: 4, examples: 3, placements: [optimised]}
       heatmap_stride: 12
       relocated_examples: 10
       survival: {tasks: [0], examples: 3, passes: 900}
@@ -58,11 +58,11 @@ scales:
       methods: [fast] # the paper's method needs minutes here
       placements: [optimised]
       sizes: [96, 128]
-      examples: 10
-      passes: {fast: 900, paper: 3000}
+      examples: 5
+      passes: {fast: 2400, paper: 3000}
       paper: {batch: 4}
       classifier: {width: 8, steps: 150, batch: 32}
-    defences: {signs: 8, size: 8, passes: 20, steps: 20}
+    defences: {signs: 8, size: 8, passes: 20, steps: 20, rate: 0.003}
     audio:
       clips: 0
       examples: 5
