@@ -17,7 +17,7 @@ _LATER_COLUMNS = ["figure", "tasks", "interval", "verdict_fast", "tasks_fast", "
 _HEADINGS = {
     "variant": "method",
     "solved_with_none_untouched": "solved with no unoptimised example",
-    "survival": "success under transformation",
+    "survival": "success under EOT",
     "control": "unoptimised",
     "classifier_passes": "passes",
     "untouched_accuracy": "accuracy under unoptimised moths",
