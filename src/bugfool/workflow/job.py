@@ -55,7 +55,7 @@ def running(snakemake: Any) -> Iterator[Job]:
     """The script ends with this block."""
     gc.freeze()
     gc.enable()
-    atexit.register(gc.unfreeze)  # or extension modules report leaks
+    atexit.register(gc.unfreeze)  # or, after an error, extension modules report leaks
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     torch.set_num_threads(snakemake.threads)
     with logging_to(snakemake.log[0]), ExitStack() as claims:
@@ -65,6 +65,7 @@ def running(snakemake: Any) -> Iterator[Job]:
         write_json(job.folder / PROVENANCE, {"settings": job.recipe, **record})
         job.checkpoint.path.unlink(missing_ok=True)
     # Taking torch apart would be a quarter of a short job.
+    atexit._run_exitfuncs()
     sys.stdout.flush()
     sys.stderr.flush()
     os._exit(0)
