@@ -13,18 +13,17 @@ from bugfool.classifiers.base import Classifier, ImageClassifier
 from bugfool.core.device import seeded
 from bugfool.results.record import Result
 
-_RELOCATIONS = 10
 _BASELINE_PLACES = 200
 
 
-def relocate(result: Result, classifier: Classifier, examples: int) -> pd.DataFrame:
+def relocate(result: Result, classifier: Classifier, examples: int, placements: int = 10) -> pd.DataFrame:
     """One row for each of the first `examples` at each of some fresh random places, judged as if saved."""
     rows = []
     firsts = zip(result.examples.input_ids[:examples], result.examples.patches[:examples], strict=True)
     with seeded(0):
         for example, (input_id, patch) in enumerate(firsts):
-            poses = result.overlay.random_poses(_RELOCATIONS)
-            input_ids, patches = input_id.expand(_RELOCATIONS), patch.expand(_RELOCATIONS, *patch.shape)
+            poses = result.overlay.random_poses(placements)
+            input_ids, patches = input_id.expand(placements), patch.expand(placements, *patch.shape)
             logits = logits_as_saved(classifier, result.overlay, input_ids, patches, poses)
             hits = result.criterion.is_adversarial(logits, input_ids)
             rows += [(example, *pose, hit) for pose, hit in zip(poses.tolist(), hits.tolist(), strict=True)]

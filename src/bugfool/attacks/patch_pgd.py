@@ -206,4 +206,6 @@ def _suited(settings: FastSettings) -> tuple[TextureSettings, PgdSettings]:
         return texture.model_copy(update={"symmetry": texture.symmetry**0.25}), pgd.model_copy(
             update={"free_at_limit": False}
         )
-    return texture, pgd.model_copy(update={"smoothing": 0.0, "epsilon_growth": 2 * pgd.epsilon_growth})
+    # Each relief must be won back by misses, which are most of what an exact example costs.
+    exact = {"smoothing": 0.0, "epsilon_growth": 2 * pgd.epsilon_growth, "relief": pgd.relief**0.2}
+    return texture, pgd.model_copy(update=exact)

@@ -57,7 +57,7 @@ class OfAttacks:
     seed: Seed = 0
     max_passes: Annotated[
         int | None,
-        Option(help="The budget, in classifier passes. Default: 2,500 batches; for fast on a CPU, 5,000."),
+        Option(help="The budget, in classifier passes. Default on a CPU: 5,000; for paper, 20,000."),
     ] = None
 
 
@@ -79,9 +79,7 @@ class _OfModels:
     device: Device = None
     classes: Annotated[
         int | None,
-        Option(
-            help="The class count of those, or of a model that gives only labels, if there is no --labels."
-        ),
+        Option(help="The class count of your own weights, or of a model that gives only labels."),
     ] = None
     labels: Annotated[Path | None, Option(help="Class names: lines, a table with indices, or JSON.")] = None
 
