@@ -12,7 +12,7 @@ from tests.toys import LABELS, SIDE, ToyNet, toy_picture
 settings.register_profile("quick", derandomize=True, max_examples=25, deadline=None, database=None)
 settings.load_profile("quick")
 
-MIRROR = os.environ.pop("BUGFOOL_MIRROR", None)  # only tests that ask for it may see it
+MIRROR = os.environ.get("BUGFOOL_MIRROR")
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -21,6 +21,12 @@ def pytest_collection_modifyitems(items):
     for item in items:
         group = "finished" if "finished" in item.fixturenames else item.path.stem
         item.add_marker(pytest.mark.xdist_group(group))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def hidden_mirror():
+    """Only tests that ask for it may see it. Removed on import, it would never reach the workers."""
+    os.environ.pop("BUGFOOL_MIRROR", None)
 
 
 @pytest.fixture(scope="session")
