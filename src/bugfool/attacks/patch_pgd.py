@@ -53,6 +53,9 @@ class PatchPgd(Attack):
             task.problems, 1 if placement == "pepg" else count, survivors, self.pgd.lap
         )
 
+        if not self.exact and settings.examples > 1:  # the best place soon repays the search for it
+            self.halving.widen(torch.ones(task.problems, dtype=torch.bool))
+
         # A patch that must survive needs more room, and a closer successor, than an exact one.
         self.choice, first = 1 if self.exact else 3, self.halving.alive.flatten()
         drawn = self._largest(int(first.sum())).cpu()
@@ -152,7 +155,8 @@ class PatchPgd(Attack):
         if len(used := used.cpu()[active[used.cpu() // halving.count]]):
             self._replace_bases(used)
             self.last_example = self.iteration
-        if self.iteration - self.last_example >= (_PATIENCE if self.exact else _PATIENCE_UNDER_EOT):
+        stuck = self.iteration - self.last_example >= (_PATIENCE if self.exact else _PATIENCE_UNDER_EOT)
+        if stuck and self.settings.placement != "random":  # which has no place to be stuck at
             self._restart(active)
         if (stalled := halving.stalled() & active).any() and len(new := halving.widen(stalled)):
             self.textures.bases[new] = self._largest(len(new)).to(self.device)
@@ -203,9 +207,8 @@ def _suited(settings: FastSettings) -> tuple[TextureSettings, PgdSettings]:
     """EOT brings out coarse markings, which pass only if well mirrored. Without it, a miss says more."""
     texture, pgd = settings.texture, settings.runners
     if settings.conditions != "exact":
-        return texture.model_copy(update={"symmetry": texture.symmetry**0.25}), pgd.model_copy(
-            update={"free_at_limit": False}
-        )
+        mirrored = texture.model_copy(update={"symmetry": texture.symmetry**0.25})
+        return mirrored, pgd.model_copy(update={"free_at_limit": False})
     # Each relief must be won back by misses, which are most of what an exact example costs.
     exact = {"smoothing": 0.0, "epsilon_growth": 2 * pgd.epsilon_growth, "relief": pgd.relief**0.2}
     return texture, pgd.model_copy(update=exact)
