@@ -39,27 +39,28 @@ class Paste(Overlay):
         self.register_buffer("middle", F.pad((first + last) / 2, (0, 1)))
         self.register_buffer("reach", F.pad((last - first) / 2, (0, 1), value=180))
 
-    def forward(
-        self, input_ids: Tensor, patches: Tensor, poses: Tensor, zoom: Tensor | None = None
-    ) -> Tensor:
-        """`zoom` has one row for each patch, of at most 1.1."""
-        pixels, covered = self._window(input_ids, patches, poses, zoom)
-        return self._with(self.decode(self.clean[input_ids]), pixels, covered)
+    def forward(self, input_ids: Tensor, patches: Tensor, poses: Tensor) -> Tensor:
+        clean = self.clean[input_ids]
+        pixels, covered = self._window(clean, patches, poses)
+        return self._with(self.decode(clean), pixels, covered)
 
     def rounded(self, input_ids: Tensor, patches: Tensor, poses: Tensor) -> Tensor:
-        pixels, covered = self._window(input_ids, patches, poses)
-        return self._with(self.decode(self.clean[input_ids]), pixels, self.as_saved(covered))
+        clean = self.clean[input_ids]
+        pixels, covered = self._window(clean, patches, poses)
+        return self._with(self.decode(clean), pixels, self.as_saved(covered))
 
     def render(self, input_ids: Tensor, patches: Tensor, poses: Tensor, zoom: Tensor | None = None) -> Tensor:
-        pixels, covered = self._window(input_ids, self.decode(patches), poses, zoom)
-        return self._with(self.clean[input_ids], pixels, to_bytes(covered))
+        """`zoom` has one row for each patch, of at most 1.1."""
+        clean = self.clean[input_ids]
+        pixels, covered = self._window(clean, self.decode(patches), poses, zoom)
+        return self._with(clean, pixels, to_bytes(covered))
 
     @staticmethod
     def _with(pictures: Tensor, pixels: Tensor, covered: Tensor) -> Tensor:
         return pictures.flatten(2).scatter_(2, pixels, covered).view(pictures.shape)
 
     def _window(
-        self, input_ids: Tensor, patches: Tensor, poses: Tensor, zoom: Tensor | None = None
+        self, clean: Tensor, patches: Tensor, poses: Tensor, zoom: Tensor | None = None
     ) -> tuple[Tensor, Tensor]:
         """The indices and the colours of a window of pixels that holds the patch at any angle."""
         height, width = self.clean.shape[-2:]
@@ -75,7 +76,7 @@ class Paste(Overlay):
         layer = F.grid_sample(premultiplied(patches), grid, align_corners=False).flatten(2)
 
         pixels = (rows * width + columns).flatten(1)[:, None].expand(-1, 3, -1)
-        ground = self.decode(self.clean.flatten(2)[input_ids].gather(2, pixels))
+        ground = self.decode(clean.flatten(2).gather(2, pixels))
         return pixels, layer[:, :3] + ground * (1 - layer[:, 3:])
 
     def poses(self, normalised: Tensor) -> Tensor:
@@ -113,7 +114,7 @@ class Paste(Overlay):
         return stored * (stored[:, 3:] > 0) if stored.shape[1] == 4 else stored
 
     def decode(self, stored: Tensor) -> Tensor:
-        return stored.float().div_(255)
+        return stored.to(torch.float32, copy=True).div_(255)
 
     def write(self, path: Path, stored: Tensor) -> None:
         write_picture(path, stored)
