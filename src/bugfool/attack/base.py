@@ -79,8 +79,8 @@ class Attack(nn.Module, ABC):
         return 8 if device_type == "cuda" and cls.white_box else 2
 
     @classmethod
-    def audit_options(cls, max_passes: int) -> dict[str, Any]:
-        """Settings for an audit, where one example is wanted soon, natural or not."""
+    def audit_options(cls, max_passes: int, *, restart: bool = False) -> dict[str, Any]:
+        """Settings for an audit, where one example is wanted soon, natural or not. A `restart` follows a failure."""
         return {}
 
     @abstractmethod

@@ -21,6 +21,7 @@ from bugfool.generators.disguises import Disguise, Square
 _PATIENCE, _PATIENCE_UNDER_EOT = 400, 1000  # iterations without an example, before starting afresh
 _PASSES_FOR_A_CANDIDATE = 25  # a short budget cannot afford many
 _PICKY_SHARE = 0.6  # of the budget
+_LAST_PASSES = 150  # for each example: until then, a patch for any place gains from all the training it gets
 _RANDOM_DEVIATIONS = 1.75  # as a factor: a patch for any place is verified only at the one that it has
 
 
@@ -95,11 +96,11 @@ class PatchPgd(Attack):
         )
 
     @classmethod
-    def audit_options(cls, max_passes: int) -> dict[str, Any]:
-        """However short the budget, a texture reaches its full strength early."""
+    def audit_options(cls, max_passes: int, *, restart: bool = False) -> dict[str, Any]:
+        """However short the budget, a texture reaches its full strength early. A restart has one candidate."""
         growth = max(0.02, min(0.25, 4 / max_passes))
         runners = PgdSettings(
-            count=4,
+            count=1 if restart else 4,
             lap=3,
             rate=0.05,
             momentum=0.8,
@@ -134,7 +135,7 @@ class PatchPgd(Attack):
 
         It has the running average of its texture, in which there is less of any one EOT sample.
         """
-        picky = self.picky and self.iteration * self.settings.batch < _PICKY_SHARE * self.settings.max_passes
+        picky = self.picky and self.iteration * self.settings.batch < _picky_passes(self.settings)
         if self.exact and not picky:
             return super().promising(trials)
         deviations = self.pgd.deviations * (_RANDOM_DEVIATIONS if self.settings.placement == "random" else 1)
@@ -201,6 +202,13 @@ class PatchPgd(Attack):
 
     def set_extra_state(self, state: tuple[int, int]) -> None:
         self.iteration, self.last_example = state
+
+
+def _picky_passes(settings: FastSettings) -> float:
+    least = _PICKY_SHARE * settings.max_passes
+    if settings.placement != "random":
+        return least
+    return max(least, settings.max_passes - _LAST_PASSES * settings.examples)
 
 
 def _suited(settings: FastSettings) -> tuple[TextureSettings, PgdSettings]:

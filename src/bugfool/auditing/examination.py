@@ -109,6 +109,9 @@ class Examination:
         for name, kind in (attack for attack in attacks if attack[1].white_box):
             standing = [n for n in inputs if n not in found and self._has_gradient(n)]
             found |= self._run(size, name, kind, conditions, standing, square=square)
+            if square:  # sign steps end in a local optimum well within the budget
+                standing = [n for n in standing if n not in found]
+                found |= self._run(size, name, kind, conditions, standing, square=True, restart=True)
         for name, kind in (attack for attack in attacks if not attack[1].white_box):
             standing = [n for n in inputs if n not in found]
             blind = [n for n in standing if self._is_masked(n)]
@@ -141,6 +144,7 @@ class Examination:
         inputs: list[int],
         *,
         square: bool = False,
+        restart: bool = False,
         budgets: int = 1,
     ) -> Found:
         if not inputs:
@@ -154,7 +158,8 @@ class Examination:
             )
         else:
             trials = budgets * self.settings.max_passes
-            settings = kind.configured("cpu", max_passes=trials, **options, **kind.audit_options(trials))
+            options |= kind.audit_options(trials, restart=restart)
+            settings = kind.configured("cpu", max_passes=trials, **options)
         # The headline's attacks use their whole budget: some succeed after a long stall.
         give_up = kind.white_box and conditions != conditions_of(self.settings)[0]
         driver = Driver(task, kind, settings, Square() if square else threat.disguise, give_up=give_up)
