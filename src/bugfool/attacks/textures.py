@@ -10,7 +10,7 @@ from bugfool.core.jitter import blurred
 from bugfool.core.settings import PgdSettings
 
 _PEAK = 4.0  # of a texture, in units of its epsilon
-_SIGN_STEP, _SIGN_DECAY, _LEAST_SIGN_STEP = 0.15, 0.985, 0.01
+_SIGN_STEP, _SIGN_DECAY, _LEAST_SIGN_STEP = 0.08, 0.985, 0.01
 
 
 class Textures(nn.Module):
@@ -35,7 +35,7 @@ class Textures(nn.Module):
         self.register_buffer("delta", torch.zeros_like(bases[:, :3]))
         self.register_buffer("velocity", torch.zeros_like(self.delta))
         self.register_buffer("epsilon", torch.full((len(bases), 1, 1, 1), settings.first_epsilon))
-        self.register_buffer("sign_step", torch.full_like(self.epsilon, _SIGN_STEP))
+        self.register_buffer("sign_step", torch.full_like(self.epsilon, self.scale * _SIGN_STEP))
         self.register_buffer("smoothing", torch.tensor(settings.smoothing))
 
     def patches(self, ids: Tensor, deltas: Tensor) -> Tensor:
@@ -82,7 +82,7 @@ class Textures(nn.Module):
     def restart(self) -> None:
         self.delta.zero_()
         self.velocity.zero_()
-        self.sign_step.fill_(_SIGN_STEP)
+        self.sign_step.fill_(self.scale * _SIGN_STEP)
 
 
 class FreeSquares(Textures):
