@@ -33,7 +33,7 @@ from bugfool.core.errors import InputError
 from bugfool.core.framing import Framing
 from bugfool.core.names import PAPER_SIDE, ConditionsName, DefenceName, PlacementName
 from bugfool.core.settings import PictureSettings, TextureSettings
-from bugfool.defences.defended import Defended
+from bugfool.defences.defended import behind
 from bugfool.results.record import Result
 from bugfool.results.recording import run_attack
 from bugfool.transforms.photo import Photo
@@ -134,8 +134,7 @@ class Attacker:
         guide, defence = options.get("guide"), options.get("defence")
         method = options.get("method") or ("fast" if classifier.has_gradient and not guide else "query")
         self.settings = self._settings(method, patch_side(options.get("size") or _USUAL_SIZE, classifier))
-        if defence:
-            self.classifier = Defended(classifier, defence, self.settings.size)
+        self.classifier = behind(defence, self.classifier, self.settings.size)
         if guide and PICTURE_ATTACKS[method].white_box:
             raise InputError("a guide is for the method query")
         if isinstance(guide, str):

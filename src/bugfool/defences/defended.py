@@ -60,5 +60,5 @@ class Defended(ImageClassifier):
         return self.inner.description() | {"defence": self.defence, "defended_size": self.size}
 
 
-def behind(defence: DefenceName | None, model: Classifier, size: int) -> Classifier:
+def behind[Model: Classifier](defence: DefenceName | None, model: Model, size: int) -> Model | Defended:
     return Defended(model, defence, size) if defence else model
