@@ -80,7 +80,7 @@ class Attack(nn.Module, ABC):
 
     @classmethod
     def audit_options(cls, max_passes: int, *, restart: bool = False) -> dict[str, Any]:
-        """Settings for an audit, where one example is wanted soon, natural or not. A `restart` follows a failure."""
+        """For an audit, which wants one example soon, natural or not. A `restart` follows a failure."""
         return {}
 
     @abstractmethod

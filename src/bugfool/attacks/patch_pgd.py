@@ -97,7 +97,7 @@ class PatchPgd(Attack):
 
     @classmethod
     def audit_options(cls, max_passes: int, *, restart: bool = False) -> dict[str, Any]:
-        """However short the budget, a texture reaches its full strength early. A restart has one candidate."""
+        """However short the budget, a texture reaches its full strength early."""
         growth = max(0.02, min(0.25, 4 / max_passes))
         runners = PgdSettings(
             count=1 if restart else 4,
