@@ -146,6 +146,19 @@ def test_training_on_gives_a_patch_that_works_in_more_places():
     )
 
 
+def test_a_patch_that_cannot_work_anywhere_is_accepted_only_at_the_end_of_the_budget():
+    class SeesTheCorner(torch.nn.Module):
+        def forward(self, pictures):
+            change = (pictures - to_tensor(toy_picture()) / 255).square()[..., :8, :8].mean((1, 2, 3))
+            seen = (1000 * change).tanh() + 1e-3 * pictures.mean(dim=(1, 2, 3))
+            return torch.stack([torch.full_like(seen, 0.5), seen], dim=1)
+
+    record = attack(
+        ImageClassifier(SeesTheCorner(), SIDE), placement="random", examples=1, max_passes=600
+    ).record
+    assert record.status == "solved" and record.classifier_passes > 450
+
+
 def test_fast_finds_the_one_good_corner_with_pepg():
     class SeesCorner(ToyNet):
         def forward(self, pictures):

@@ -113,6 +113,17 @@ def test_a_larger_size_or_a_square_is_never_safer_and_the_gate_reads_every_size(
     assert all(size["square_accuracy"] <= size["attacked_accuracy"] for size in sizes)
 
 
+def test_a_picture_that_withstands_the_square_gets_it_twice(audit):
+    def passes(budget):
+        model, seen = SeesHalves(), []
+        model.register_forward_pre_hook(lambda _, inputs: seen.append(len(inputs[0])))
+        found = audit(model, f"out{budget}", [(halves(0, 120), 0)], sizes=4, max_passes=budget)
+        assert found.worst.square_accuracy == 1
+        return sum(seen)
+
+    assert passes(60) - passes(20) > 3.5 * 40  # the disguise, the black-box check, and two squares
+
+
 def test_the_advice_can_be_run_and_measures_the_same_thing(command, run, tmp_path, monkeypatch):
     assert command("--target", "left", "--sample", 3) == 0
     page = (tmp_path / "out/report.html").read_text()
