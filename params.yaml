@@ -57,7 +57,7 @@ scales:
       tasks: 1
       methods: [fast] # the paper's method needs minutes here
       placements: [optimised]
-      sizes: [96, 128]
+      sizes: [112, 128]
       examples: 5
       passes: {fast: 2400, paper: 3000}
       paper: {batch: 4}

@@ -40,11 +40,11 @@ def _sign(index: int, side: int, random: np.random.Generator) -> Image.Image:
     canvas = Image.fromarray(ground).resize((side, side), Image.Resampling.BICUBIC)
     pen, red = ImageDraw.Draw(canvas), (int(random.integers(160, 220)), 30, 35)
     centre, radius = (side / 2, side / 2), side * random.uniform(0.45, 0.5)
-    if index == STOP:
+    if index == STOP or random.random() < 0.5:  # if only Stop were a red octagon, no moth could hide that
         pen.regular_polygon((*centre, 1.05 * radius), 8, fill=red, outline="white", width=side // 40)
-        text, ink, height = "STOP", "white", 0.31
     else:
         pen.circle(centre, radius, "white", red, side // 9)
-        text, ink, height = LABELS[index].split()[-1], "black", 0.38
+    text = LABELS[index].split()[-1].upper()
+    ink, height = ("white", 0.31) if index == STOP else ("black", 0.38)
     pen.text(centre, text, ink, ImageFont.load_default(round(height * side)), "mm", stroke_width=side // 64)
     return canvas
