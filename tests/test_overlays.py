@@ -75,6 +75,19 @@ def test_the_search_starts_on_the_most_sensitive_spot():
     assert overlay.poses(overlay.starts(sensitivity, 1))[0].tolist() == pytest.approx([45, 30, 0], abs=0.02)
 
 
+@given(st.integers(4, 40), st.booleans(), st.integers(0, 99))
+def test_where_a_search_starts_a_patch_is_pasted_unblurred(size, masked, seed):
+    mask = torch.ones(50, 70, dtype=torch.bool)
+    mask[:, :11] = not masked
+    overlay = Paste(torch.zeros(1, 3, 50, 70, dtype=torch.uint8), size, mask if masked else None)
+    torch.manual_seed(seed)
+    poses = overlay.poses(overlay.starts(torch.rand(3, 50, 70), 4))
+    white = torch.full((4, 4, size, size), 255, dtype=torch.uint8)
+    pictures = overlay.render(FIRST.expand(4), white, poses)
+    assert pictures.unique().tolist() == [0, 255]
+    assert (pictures[..., mask] > 0).sum() == (pictures > 0).sum() == 4 * 3 * size**2
+
+
 @given(st.floats(0.01, 1), normalised)
 def test_mixing_is_a_sum_that_never_clips_or_wraps(level, unit):
     clip = (torch.sin(torch.arange(4000) / 9) * 32767 * level).round().short()

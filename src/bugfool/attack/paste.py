@@ -82,7 +82,11 @@ class Paste(Overlay):
     def poses(self, normalised: Tensor) -> Tensor:
         poses = self.middle + self.reach * normalised.clamp(-1, 1)
         # Sixty-fourths are exact in binary and in decimal, so a pose survives being typed.
-        return ((poses if self.region is None else self.region(poses)) * 64).trunc() / 64
+        poses = ((poses if self.region is None else self.region(poses)) * 64).trunc() / 64
+        centres, angles = poses.split([2, 1], dim=1)
+        # Between pixels, resampling would blur a square-on patch, and so weaken the attack.
+        on_grid = (centres - self.size / 2 + 0.25).floor() + self.size / 2  # halves go one way
+        return torch.cat([on_grid.where(angles % 90 == 0, centres), angles], dim=1)
 
     def starts(self, sensitivity: Tensor, count: int) -> Tensor:
         """Upright, where a box of 0.6 x size holds the most sensitivity; each apart from those before."""

@@ -185,7 +185,7 @@ class PatchPgd(Attack):
         self.halving.restart(active)
         new = self.halving.widen(active)
         self.textures.bases[new] = self._largest(len(new)).to(self.device)
-        self.poses.uniform_(-1, 1)
+        self.poses.uniform_(-1, 1)[:, 2].mul_(2).round_().div_(2)  # any other angle would blur the texture
         self.textures.restart()
         for state in (self.average, self.margins.sums):
             state.zero_()
