@@ -113,15 +113,10 @@ def test_a_larger_size_or_a_square_is_never_safer_and_the_gate_reads_every_size(
     assert all(size["square_accuracy"] <= size["attacked_accuracy"] for size in sizes)
 
 
-def test_a_picture_that_withstands_the_square_gets_it_twice(audit):
-    def passes(budget):
-        model, seen = SeesHalves(), []
-        model.register_forward_pre_hook(lambda _, inputs: seen.append(len(inputs[0])))
-        found = audit(model, f"out{budget}", [(halves(0, 120), 0)], sizes=4, max_passes=budget)
-        assert found.worst.square_accuracy == 1
-        return sum(seen)
-
-    assert passes(60) - passes(20) > 3.5 * 40  # the disguise, the black-box check, and two squares
+@pytest.mark.parametrize("size", [5, 6, 7, 8])
+def test_a_weakness_to_fine_texture_is_found_at_any_size(audit, size):
+    pictures = [(halves(number % 2, 120, number).convert("L"), number % 2) for number in range(4)]
+    assert audit(SeesColour(), "out", pictures, sizes=size, max_passes=60).worst.attacked_accuracy == 0
 
 
 def test_the_advice_can_be_run_and_measures_the_same_thing(command, run, tmp_path, monkeypatch):

@@ -79,8 +79,8 @@ class Attack(nn.Module, ABC):
         return 8 if device_type == "cuda" and cls.white_box else 2
 
     @classmethod
-    def audit_options(cls, max_passes: int, *, restart: bool = False) -> dict[str, Any]:
-        """For an audit, which wants one example soon, natural or not. A `restart` follows a failure."""
+    def audit_options(cls, max_passes: int) -> dict[str, Any]:
+        """For an audit, which wants one example soon, natural or not."""
         return {}
 
     @abstractmethod

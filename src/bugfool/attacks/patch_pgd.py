@@ -96,11 +96,11 @@ class PatchPgd(Attack):
         )
 
     @classmethod
-    def audit_options(cls, max_passes: int, *, restart: bool = False) -> dict[str, Any]:
+    def audit_options(cls, max_passes: int) -> dict[str, Any]:
         """However short the budget, a texture reaches its full strength early."""
-        growth = max(0.02, min(0.25, 4 / max_passes))
+        growth = max(0.02, min(0.25, 8 / max_passes))
         runners = PgdSettings(
-            count=1 if restart else 4,
+            count=4,
             lap=3,
             rate=0.05,
             momentum=0.8,

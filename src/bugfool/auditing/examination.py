@@ -109,9 +109,6 @@ class Examination:
         for name, kind in (attack for attack in attacks if attack[1].white_box):
             standing = [n for n in inputs if n not in found and self._has_gradient(n)]
             found |= self._run(size, name, kind, conditions, standing, square=square)
-            if square:  # sign steps end in a local optimum well within the budget
-                standing = [n for n in standing if n not in found]
-                found |= self._run(size, name, kind, conditions, standing, square=True, restart=True)
         for name, kind in (attack for attack in attacks if not attack[1].white_box):
             standing = [n for n in inputs if n not in found]
             blind = [n for n in standing if self._is_masked(n)]
@@ -144,7 +141,6 @@ class Examination:
         inputs: list[int],
         *,
         square: bool = False,
-        restart: bool = False,
         budgets: int = 1,
     ) -> Found:
         if not inputs:
@@ -158,10 +154,11 @@ class Examination:
             )
         else:
             trials = budgets * self.settings.max_passes
-            options |= kind.audit_options(trials, restart=restart)
+            options |= kind.audit_options(trials)
             settings = kind.configured("cpu", max_passes=trials, **options)
-        # The headline's attacks use their whole budget: some succeed after a long stall.
-        give_up = kind.white_box and conditions != conditions_of(self.settings)[0]
+        # Some attacks succeed after a long stall, so the headline's and the last size's use their budget.
+        final = conditions == conditions_of(self.settings)[0] or size is self.sizes[-1]
+        give_up = kind.white_box and not final
         driver = Driver(task, kind, settings, Square() if square else threat.disguise, give_up=give_up)
         driver.counter.budget += driver.verifier.cost  # a spent budget never costs a hit its chance
         driver.run()
