@@ -182,8 +182,17 @@ def test_time_for_only_a_picture_or_two_passes_no_gate(command, run):
 def test_progress_shows_the_running_figure_and_leaves_no_stray_line(command, run, monkeypatch):
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
     assert command() == 0
+    assert re.search(r"audited 0 of 8, robust accuracy \d+% so far, perhaps 0:\d\d:\d\d or more", run.err)
     assert re.search(r"audited 1 of 8, robust accuracy \d+% so far, about 0:\d\d:\d\d left", run.err)
     assert re.search(r"\r +\r$", run.err) and "\n" not in run.err
+
+
+def test_the_first_figure_does_not_wait_for_the_digital_attacks(audit):
+    model, events = SeesHalves(), []
+    model.register_forward_pre_hook(lambda *_: events.append("pass"))
+    audit(model, "out", [(halves(0, 20), 0)], sizes=12, conditions=None, estimate=events.append)
+    first, last = (number for number, event in enumerate(events) if event != "pass")
+    assert events[first] == events[last] == 0 and last - first > 5
 
 
 class Stream(IterableDataset):

@@ -1,6 +1,6 @@
 """Every attack of an audit, on some labelled inputs. Each attack takes those that are still standing."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -20,6 +20,7 @@ from bugfool.generators.disguises import Square
 
 Row = dict[str, Any]  # of pictures.csv, which docs/audit.md describes
 Found = dict[int, Row]  # by input: the columns that describe its example
+Preview = Callable[[list[Row]], None]  # is given the largest size's rows, once their `outcome` is final
 
 SURVIVAL_SAMPLES = 2  # for each example
 UNOPTIMISED_TRIALS = {"picture": 24, "clip": 80}
@@ -58,10 +59,12 @@ class Examination:
             for threat, rows in zip(threats, self.rows, strict=True)
         ]
 
-    def run(self) -> None:
+    def run(self, preview: Preview | None = None) -> None:
         first, *later = conditions_of(self.settings)
         with seeded(self.settings.seed, self.task.classifier.device):
             fooled = self._upwards(first)
+            if preview:
+                preview(self.rows[-1])
             for conditions in later:
                 self._from_a_guess(conditions, fooled)
         for rows in self.rows:

@@ -13,7 +13,7 @@ from torch import Tensor
 
 from bugfool.attack.overlay import Overlay
 from bugfool.attack.task import Task
-from bugfool.auditing.examination import Examination, Row
+from bugfool.auditing.examination import Examination, Preview, Row
 from bugfool.auditing.sources import Source
 from bugfool.auditing.threats import Threat
 from bugfool.core.errors import ModelStopped, refusing
@@ -35,7 +35,9 @@ class Journal:
         known = [facts, versions(), model.description(), model.labels, settings]
         self.digest = hashlib.sha256(json.dumps(known, default=str).encode())
 
-    def examine(self, threats: Sequence[Threat], inputs: dict[Source, Tensor]) -> list[Row]:
+    def examine(
+        self, threats: Sequence[Threat], inputs: dict[Source, Tensor], preview: Preview | None
+    ) -> list[Row]:
         """The rows of these inputs at these rising sizes."""
         began = time.perf_counter()
         stored = torch.stack(list(inputs.values()))
@@ -51,7 +53,7 @@ class Journal:
             return kept[1]["rows"]
 
         examination = Examination(threats, task, torch.tensor([source.truth for source in inputs]))
-        examination.run()
+        examination.run(preview)
         _check_still_answers(task)
         names = [
             {"file": s.name, "checksum": hashlib.sha256(x.numpy().data).hexdigest()[:16]}

@@ -11,7 +11,7 @@ from typing import Any
 from torch import Tensor
 
 from bugfool.attack.driver import rows_at_once
-from bugfool.auditing.examination import UNOPTIMISED_TRIALS
+from bugfool.auditing.examination import UNOPTIMISED_TRIALS, Row
 from bugfool.auditing.journal import Journal
 from bugfool.auditing.record import AUDIT, COLUMNS, SAFE, TABLE, Audit, SizeRecord
 from bugfool.auditing.report import write_audit_report
@@ -53,14 +53,20 @@ def run_audit(
     wanted = min(len(order), settings.sample or len(order))
     most = min(_MOST_IN_A_PIECE, 2 * rows_at_once(classifier.shape, classifier.device))
     truths, standing, out_of_time = list[int](), 0, False
+
+    def preview(rows: list[Row]) -> None:
+        if estimate:
+            estimate((standing + _count_safe(rows)) / (len(truths) + len(rows)))
+
     if progress:
         progress(0, wanted)
     # Pieces start small, so that a figure shows early.
     while not out_of_time:
         if not (inputs := dict(islice(readable, min(max(1, len(truths)), most, wanted - len(truths))))):
             break
-        rows = [row for group in groups for row in journal.examine(group, inputs)]
-        standing += sum(row["outcome"] in SAFE for row in rows[-len(inputs) :])
+        for group in groups:
+            rows = journal.examine(group, inputs, preview if group is groups[-1] else None)
+        standing += _count_safe(rows[-len(inputs) :])
         truths += [source.truth for source in inputs]
         if estimate:
             estimate(standing / len(truths))
@@ -105,6 +111,10 @@ def run_audit(
         write_json(draft / AUDIT, record.model_dump())
     shutil.rmtree(journal.folder)
     return record
+
+
+def _count_safe(rows: list[Row]) -> int:
+    return sum(row["outcome"] in SAFE for row in rows)
 
 
 def _readable(order: list[Source], unread: dict[str, str]) -> Iterator[tuple[Source, Tensor]]:

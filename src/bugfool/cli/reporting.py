@@ -39,24 +39,31 @@ class AuditLine:
     def __init__(self, minutes: float | None = None) -> None:
         self.limit, self.accuracy, self.width = 60 * (minutes or math.inf), "", 0
         self.began = self.logged = time.monotonic()
+        self.done = self.total = 0
 
     def estimate(self, accuracy: float) -> None:
         self.accuracy = f", robust accuracy {accuracy:.0%} so far"
+        if not self.done:  # the first input's other attacks can take minutes
+            self._show(f"{self.accuracy}, perhaps {self._left(1)} or more left")
 
     def __call__(self, done: int, total: int) -> None:
-        now, line = time.monotonic(), f"audited {done:,} of {total:,}"
-        self.began = self.began if done else now
-        if done:
-            spent = now - self.began
-            left = max(0, min(spent * (total - done) / done, self.limit - spent))
-            line += f"{self.accuracy}, about {timedelta(seconds=round(left))} left"
+        self.done, self.total = done, total
+        self.began = self.began if done else time.monotonic()
+        self._show(f"{self.accuracy}, about {self._left(done)} left" if done else "")
+
+    def _left(self, done: int) -> timedelta:
+        spent = time.monotonic() - self.began
+        return timedelta(seconds=round(max(0, min(spent * (self.total - done) / done, self.limit - spent))))
+
+    def _show(self, news: str) -> None:
+        line = f"audited {self.done:,} of {self.total:,}{news}"
         self.close()
-        if done < total and sys.stderr.isatty():
+        if self.done < self.total and sys.stderr.isatty():
             print(line, end="", file=sys.stderr, flush=True)
             self.width = len(line)
-        elif 0 < done < total and now - self.logged > _LOG_SECONDS:
+        elif news and self.done < self.total and time.monotonic() - self.logged > _LOG_SECONDS:
             print(line, file=sys.stderr, flush=True)
-            self.logged = now
+            self.logged = time.monotonic()
 
     def close(self) -> None:
         print(f"\r{' ' * self.width}\r" * bool(self.width), end="", file=sys.stderr, flush=True)
