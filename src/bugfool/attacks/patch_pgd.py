@@ -218,5 +218,7 @@ def _suited(settings: FastSettings) -> tuple[TextureSettings, PgdSettings]:
         mirrored = texture.model_copy(update={"symmetry": texture.symmetry**0.25})
         return mirrored, pgd.model_copy(update={"free_at_limit": False})
     # Each relief must be won back by misses, which are most of what an exact example costs.
-    exact = {"smoothing": 0.0, "epsilon_growth": 2 * pgd.epsilon_growth, "relief": pgd.relief**0.2}
+    exact = {"epsilon_growth": 2 * pgd.epsilon_growth, "relief": pgd.relief**0.2}
+    if pgd.free_at_limit:  # a blur would keep it from taking any colours
+        exact["smoothing"] = 0.0
     return texture, pgd.model_copy(update=exact)
