@@ -75,6 +75,24 @@ def test_a_texture_grows_only_while_it_misses():
     assert 0 < 4 * strength(1) < strength(-1)
 
 
+@pytest.mark.parametrize(
+    ("conditions", "free", "smooth"),
+    [("digital", False, True), ("exact", False, True), ("exact", True, False)],
+)
+def test_a_texture_is_smooth_unless_it_may_take_any_colours(conditions, free, smooth):
+    last = run(kind := pgd(conditions, free_at_limit=free), 5, lambda ids: 0 * ids + 1)[-1]
+    texture = (last.patches - kind.base_patches(last.ids))[0, 0, 16:48, 16:48]
+    likeness = torch.cosine_similarity(texture[1:].flatten(), texture[:-1].flatten(), dim=0)
+    assert (likeness > 0.3) == smooth
+
+
+def test_a_stuck_attack_starts_again_elsewhere_and_square_on():
+    history = run(pgd("exact"), 410, lambda ids: 0 * ids - 1)
+    before, after = (torch.cat([trials.poses for trials in part]) for part in (history[:399], history[401:]))
+    assert not torch.isin(after[:, 0], before[:, 0]).any()
+    assert (after[:, 2] * 180 % 90 == 0).all()
+
+
 @pytest.mark.parametrize(("conditions", "offers"), [("exact", 2), ("digital", 0)])
 def test_one_hit_is_offered_only_where_nothing_can_change(conditions, offers):
     [trials] = run(kind := pgd(conditions), 1, lambda ids: 0 * ids + 0.1)
