@@ -22,6 +22,7 @@ from torchvision.transforms import Compose, Normalize, ToTensor
 import bugfool
 from bugfool.api.listing import labelled_inputs
 from bugfool.auditing.sources import Source, stratified
+from bugfool.attack.trend import Trend
 from bugfool.core.errors import ModelStopped
 from bugfool.core.pictures import read_picture
 from tests.product.commands import HALVES, block, contents, edit, rows
@@ -187,12 +188,23 @@ def test_progress_shows_the_running_figure_and_leaves_no_stray_line(command, run
     assert re.search(r"\r +\r$", run.err) and "\n" not in run.err
 
 
-def test_the_first_figure_does_not_wait_for_the_digital_attacks(audit):
+@pytest.mark.parametrize(("sizes", "conditions"), [(12, None), ([12, 14], "exact")])
+def test_the_first_figure_waits_for_no_attack_that_cannot_change_it(audit, sizes, conditions):
     model, events = SeesHalves(), []
     model.register_forward_pre_hook(lambda *_: events.append("pass"))
-    audit(model, "out", [(halves(0, 20), 0)], sizes=12, conditions=None, estimate=events.append)
-    first, last = (number for number, event in enumerate(events) if event != "pass")
-    assert events[first] == events[last] == 0 and last - first > 5
+    audit(model, "out", [(halves(0, 20), 0)], sizes=sizes, conditions=conditions, estimate=events.append)
+    first = events.index(0)
+    assert set(events[first:]) == {0, "pass"} and events[first:].count("pass") > 5
+
+
+def test_only_the_second_attack_gives_up_and_never_at_the_largest_size(audit, monkeypatch):
+    def figures(out):
+        found = audit(None, out, [(halves(0, 20), 0)], sizes=[12, 14], conditions=None)
+        return [size.by_conditions for size in found.sizes]
+
+    assert figures("patient") == 2 * [{"exact": 0, "digital": 0}]
+    monkeypatch.setattr(Trend, "hopeless", lambda *_: torch.tensor([True]))
+    assert figures("hasty") == [{"exact": 0, "digital": 1}, {"exact": 0, "digital": 0}]
 
 
 class Stream(IterableDataset):

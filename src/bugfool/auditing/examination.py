@@ -20,7 +20,7 @@ from bugfool.generators.disguises import Square
 
 Row = dict[str, Any]  # of pictures.csv, which docs/audit.md describes
 Found = dict[int, Row]  # by input: the columns that describe its example
-Preview = Callable[[list[Row]], None]  # is given the largest size's rows, once their `outcome` is final
+Preview = Callable[[list[Row]], None]  # is given rows, once they say which inputs the largest size leaves
 
 SURVIVAL_SAMPLES = 2  # for each example
 UNOPTIMISED_TRIALS = {"picture": 24, "clip": 80}
@@ -62,16 +62,14 @@ class Examination:
     def run(self, preview: Preview | None = None) -> None:
         first, *later = conditions_of(self.settings)
         with seeded(self.settings.seed, self.task.classifier.device):
-            fooled = self._upwards(first)
-            if preview:
-                preview(self.rows[-1])
+            fooled = self._upwards(first, preview)
             for conditions in later:
                 self._from_a_guess(conditions, fooled)
         for rows in self.rows:
             for number, reason in self.masked.items():
                 rows[number] |= {"no_gradient": reason} if reason else {}
 
-    def _upwards(self, conditions: str) -> list[Found]:
+    def _upwards(self, conditions: str, preview: Preview | None) -> list[Found]:
         """The unoptimised baseline, the disguise and then the square, from the smallest size up."""
         by_size, fooled, by_square = [], Found(), Found()
         for size, rows in zip(self.sizes, self.rows, strict=True):
@@ -80,6 +78,8 @@ class Examination:
             fooled |= self._attack(size, conditions, _standing(size, fooled), check=size is self.sizes[-1])
             by_size.append(dict(fooled))
             _note(rows, "", fooled)
+            if preview and (size is self.sizes[-1] or not _standing(size, fooled)):
+                preview(rows)
             if not size.threat.hears:  # a square can hold any moth
                 by_square |= self._attack(size, conditions, _standing(size, fooled | by_square), square=True)
                 _note(rows, "square_", fooled | by_square)
