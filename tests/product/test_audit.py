@@ -21,8 +21,8 @@ from torchvision.transforms import Compose, Normalize, ToTensor
 
 import bugfool
 from bugfool.api.listing import labelled_inputs
-from bugfool.auditing.sources import Source, stratified
 from bugfool.attack.trend import Trend
+from bugfool.auditing.sources import Source, stratified
 from bugfool.core.errors import ModelStopped
 from bugfool.core.pictures import read_picture
 from tests.product.commands import HALVES, block, contents, edit, rows
