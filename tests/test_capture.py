@@ -116,7 +116,7 @@ def test_an_attack_is_replayed_on_cuda(case, monkeypatch):
 def test_a_batch_is_attacked_on_cuda(options):
     model = ToyNet().to(CUDA).eval()
     images = torch.stack([to_tensor(toy_picture(seed)) for seed in range(5)]) / 255
-    options = {"size": 32, "conditions": "exact", "max_passes": 600, **options}
+    options = {"size": 32, "conditions": "exact", "max_passes": 600, "judge": False, **options}
     labels = torch.zeros(5, dtype=torch.long)
     found = bugfool.attack_batch(ImageClassifier(model, SIDE, mean=0.5), images.to(CUDA), labels, **options)
     assert found.success.all() and model(found.images.to(CUDA) - 0.5).argmax(dim=1).all()
