@@ -92,7 +92,7 @@ def test_the_images_come_back_in_the_type_that_they_had(attack, dtype):
 
 
 def test_a_grey_model_gets_grey_examples(attack):
-    model = ImageClassifier(ToyNet((1, SIDE, SIDE), scale=0.4), SIDE, mean=0.5, channels=1)
+    model = ImageClassifier(ToyNet((1, SIDE, SIDE), scale=0.4).eval(), SIDE, mean=0.5, channels=1)
     found = attack(model, PICTURES[:, :1], 0, size=24, max_passes=600)
     assert found.images.shape == (3, 1, SIDE, SIDE) and found.success.all()
     assert model.module(found.images - 0.5).argmax(dim=1).all()
