@@ -76,11 +76,16 @@ def test_a_texture_grows_only_while_it_misses():
 
 
 @pytest.mark.parametrize(
-    ("conditions", "free", "smooth"),
-    [("digital", False, True), ("exact", False, True), ("exact", True, False)],
+    ("conditions", "runners", "smooth"),
+    [
+        ("digital", {"first_epsilon": 0.3}, True),
+        ("exact", {}, True),
+        ("exact", {"first_epsilon": 0.3}, False),
+        ("exact", {"free_at_limit": True}, False),
+    ],
 )
-def test_a_texture_is_smooth_unless_it_may_take_any_colours(conditions, free, smooth):
-    last = run(kind := pgd(conditions, free_at_limit=free), 5, lambda ids: 0 * ids + 1)[-1]
+def test_a_texture_is_smooth_unless_an_exact_attack_needs_fine_detail(conditions, runners, smooth):
+    last = run(kind := pgd(conditions, **runners), 5, lambda ids: 0 * ids + 1)[-1]
     texture = (last.patches - kind.base_patches(last.ids))[0, 0, 16:48, 16:48]
     likeness = torch.cosine_similarity(texture[1:].flatten(), texture[:-1].flatten(), dim=0)
     assert (likeness > 0.3) == smooth

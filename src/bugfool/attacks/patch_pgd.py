@@ -62,7 +62,7 @@ class PatchPgd(Attack):
         drawn = self._largest(int(first.sum())).cpu()
         bases = drawn.new_zeros(len(first), *drawn.shape[1:]).index_put_((first,), drawn)
         kind = FreeSquares if isinstance(disguise, Square) else Textures
-        self.textures = kind(bases, Markings(texture, drawn), self.pgd)
+        self.textures = kind(bases, Markings(texture, drawn), self.pgd, sharpens=self.exact)
         self.reserve = Reserve(
             disguise, settings.size, min(texture.reserve, 2 * self.choice * settings.examples)
         )
@@ -219,6 +219,7 @@ def _suited(settings: FastSettings) -> tuple[TextureSettings, PgdSettings]:
         return mirrored, pgd.model_copy(update={"free_at_limit": False})
     # Each relief must be won back by misses, which are most of what an exact example costs.
     exact = {"epsilon_growth": 2 * pgd.epsilon_growth, "relief": pgd.relief**0.2}
-    if pgd.free_at_limit:  # a blur would keep it from taking any colours
+    # A blur would keep a free texture from taking any colours, and a turned patch is blurred by pasting.
+    if pgd.free_at_limit or settings.placement != "optimised":
         exact["smoothing"] = 0.0
     return texture, pgd.model_copy(update=exact)

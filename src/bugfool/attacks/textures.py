@@ -17,7 +17,8 @@ class Textures(nn.Module):
     """L2 PGD with momentum, with a row of state for each base patch. `ids` choose rows, and may repeat.
 
     The radius of a texture's ball, epsilon, grows while its trials miss, so it ends no stronger than it
-    must be. Unlike a sign step in a box, an L2 step spends nothing on idle pixels.
+    must be. Unlike a sign step in a box, an L2 step spends nothing on idle pixels. With `sharpens`,
+    the texture's blur fades as epsilon nears its limit.
     """
 
     bases: Tensor
@@ -27,9 +28,11 @@ class Textures(nn.Module):
     smoothing: Tensor
     sign_step: Tensor
 
-    def __init__(self, bases: Tensor, markings: Markings, settings: PgdSettings) -> None:
+    def __init__(
+        self, bases: Tensor, markings: Markings, settings: PgdSettings, *, sharpens: bool = False
+    ) -> None:
         super().__init__()
-        self.markings, self.settings = markings, settings
+        self.markings, self.settings, self.sharpens = markings, settings, sharpens
         self.scale = math.sqrt(128 / bases.shape[-1])  # fewer pixels must each do more
         self.register_buffer("bases", bases)
         self.register_buffer("delta", torch.zeros_like(bases[:, :3]))
@@ -41,7 +44,8 @@ class Textures(nn.Module):
     def patches(self, ids: Tensor, deltas: Tensor) -> Tensor:
         # Near the limit, an unnatural example is better than none.
         relaxation = (2 * self.epsilon[ids] / self.settings.max_epsilon - 1).clamp(0, 1)
-        textures = blurred(deltas, self.smoothing) if self.settings.smoothing else deltas
+        sigma = self.smoothing * (1 - relaxation) if self.sharpens else self.smoothing
+        textures = blurred(deltas, sigma) if self.settings.smoothing else deltas
         return self.markings(self.bases[ids], self.scale * textures, relaxation)
 
     def propose(self, ids: Tensor) -> Tensor:
