@@ -8,6 +8,7 @@ from typing import Any, Literal
 import torch
 from pydantic import PositiveInt
 
+from bugfool.classifiers import timm_models
 from bugfool.classifiers.base import Classifier, ImageClassifier, Kind, SoundClassifier
 from bugfool.classifiers.label_files import names_in_order
 from bugfool.classifiers.queries import Function
@@ -48,8 +49,6 @@ def options_of(kind: type) -> tuple[str, ...]:
 
 
 def timm_classifier(name: str, options: ModelOptions, device: torch.device) -> ImageClassifier:
-    from bugfool.classifiers import timm_models  # timm takes seconds to import
-
     labels = None if options.labels is None else names_in_order(options.labels)
     if options.weights:
         options.allow_only(name, "weights", "classes", "labels", *PICTURE_OPTIONS)

@@ -1,12 +1,10 @@
-"""Any classifier that timm knows by name."""
+"""Any classifier that timm knows by name. timm takes seconds to import, so it is imported on use."""
 
 from collections import Counter
 from pathlib import Path
 from typing import Any
 
-import timm
 import torch
-from timm.data import ImageNetInfo, infer_imagenet_subset
 
 from bugfool.classifiers.base import ImageClassifier, reframed
 from bugfool.classifiers.checkpoints import load_weights
@@ -19,6 +17,8 @@ from bugfool.core.hub import limit_hub_timeout
 
 def pretrained(name: str, file: Path | None = None, **options: int) -> torch.nn.Module:
     """The published weights: from the model hub, or from a `file` fetched earlier."""
+    import timm
+
     name = _with_source(name)
     overlay = {"file": str(file)} if file else None
     limit_hub_timeout()
@@ -28,6 +28,8 @@ def pretrained(name: str, file: Path | None = None, **options: int) -> torch.nn.
 
 
 def with_own_weights(name: str, weights: Path, classes: int | None, channels: int) -> torch.nn.Module:
+    import timm
+
     with seeded(0), refusing(f"cannot build {name}", RuntimeError):
         model = timm.create_model(_with_source(name), num_classes=classes, in_chans=channels)
     load_weights(model, name, weights)
@@ -40,6 +42,8 @@ def _with_source(name: str) -> str:
 
 def imagenet_labels(model: torch.nn.Module) -> list[str] | None:
     """WordNet's synonyms; where two classes have the same ones, with their definitions."""
+    from timm.data import ImageNetInfo, infer_imagenet_subset
+
     if not (subset := infer_imagenet_subset(model)):
         return None
     info = ImageNetInfo(subset)

@@ -5,10 +5,12 @@ from pathlib import Path
 
 from torch import Tensor
 
+from bugfool.analysis.naturalness import PictureJudge, picture_embedder, stored_references
 from bugfool.attack.base import Attack
 from bugfool.attacks.tasks import picture_task
 from bugfool.classifiers.base import ImageClassifier
 from bugfool.classifiers.road_signs import load_road_signs
+from bugfool.classifiers.timm_models import published_classifier
 from bugfool.core.names import PAPER_SIDE
 from bugfool.core.pictures import fitted, open_picture
 from bugfool.core.settings import SMALLEST_PATCH
@@ -23,8 +25,6 @@ from bugfool.workflow.stored import read_task, store_attack
 def load_classifier(job: Job) -> ImageClassifier:
     if job.wildcards.experiment == "road_signs":
         return load_road_signs(Path(job.input.classifier), job.device)
-    from bugfool.classifiers.timm_models import published_classifier  # timm takes seconds to import
-
     folder = fetched(job.input.classifier)
     return published_classifier(folder.name, job.device, folder / "model.safetensors")
 
@@ -42,8 +42,6 @@ def attack_picture(job: Job, kind: type[Attack], disguise: Disguise) -> None:
 
 
 def load_judge(job: Job) -> Callable[[Tensor], Tensor]:
-    from bugfool.analysis.naturalness import PictureJudge, picture_embedder, stored_references  # imports timm
-
     if job.recipe["judge"] == "own":
         references = load_tensors(Path(job.input.judge), "judge")[0]
     else:
