@@ -8,6 +8,8 @@ import pandas as pd
 import torch
 
 from bugfool.analysis.claims import claims_table
+from bugfool.analysis.findings import FEWEST_TASKS
+from bugfool.analysis.grid import CELL
 from bugfool.analysis.summary import caveats_of, cells_table
 from bugfool.core.errors import InputError
 from bugfool.core.pictures import on_white, read_picture, resized, sheet, to_bytes, write_picture
@@ -35,6 +37,7 @@ def add_to_reference(results: Results, pictures: Sequence[Path], folder: Path) -
     write_tables(folder, tables, {"scale": results.scale, "caveats": caveats})
 
     reference = Results(folder, folder)
+    reference.attacks = _charted(reference.attacks)
     for name in _CHARTS:
         write_figure(reference, name, folder, png_only=True)
     for picture in pictures:
@@ -56,6 +59,12 @@ def _merged(results: Results, earlier: Results | None) -> dict[str, pd.DataFrame
     for name in _OF_RUNS:
         tables[name] = tables[name].sort_values("run", ignore_index=True).drop(columns="variant")
     return tables
+
+
+def _charted(attacks: pd.DataFrame) -> pd.DataFrame:
+    """Bars show only the tasks that all share, so a cell that has barely begun would empty the others."""
+    begun = attacks.groupby(CELL).run.transform("size") >= FEWEST_TASKS
+    return attacks[begun | (attacks.experiment == "audio")]
 
 
 def _with_moths(attacks: pd.DataFrame) -> pd.DataFrame:
