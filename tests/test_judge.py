@@ -245,7 +245,7 @@ def test_the_record_says_why_sound_was_not_judged(tmp_path):
 def test_the_judge_of_sound_needs_no_picture_model_and_the_rule_needs_neither():
     script = (
         "import sys, bugfool.analysis.neighbours; assert 'torchaudio' not in sys.modules;"
-        "import bugfool.api; assert 'timm' not in sys.modules"
+        "import bugfool.analysis.song_naturalness; assert 'timm' not in sys.modules"
     )
     assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
 

@@ -278,6 +278,11 @@ def test_help_imports_nothing_heavy():
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == ""
 
 
+def test_the_library_imports_timm_only_on_use():
+    code = "import sys, bugfool.api; assert 'timm' not in sys.modules"
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
 def test_the_package_exports_the_whole_api():
     given = {name for name, value in vars(api).items() if name[0] != "_" and not inspect.ismodule(value)}
     assert set(bugfool.__all__) == given and all(getattr(bugfool, name).__doc__ for name in given)
