@@ -67,7 +67,7 @@ def attack(
     if image.is_dir() and image.resolve().is_relative_to(out.resolve()):
         raise InputError(f"the pictures are inside {out}, where the results would go; choose another folder")
 
-    from bugfool import api
+    from bugfool.cli.library import api
     from bugfool.output.folder import claimed
 
     with claimed(out, replace) as output:
@@ -133,7 +133,7 @@ def attack_audio(
     """Find birdsong that makes a classifier mishear a clip."""
     target = options.chosen_target(target, untargeted)
 
-    from bugfool import api
+    from bugfool.cli.library import api
     from bugfool.output.folder import claimed
 
     with claimed(out, replace) as output:

@@ -19,9 +19,9 @@ def apply(
     replace: options.ReplaceFile = False,
 ) -> None:
     """Paste a patch on a picture, exactly as an attack does."""
-    from bugfool.api import apply_patch
+    from bugfool.cli.library import api
 
-    apply_patch(patch, image, x, y, angle, out=out, replace=replace)
+    api.apply_patch(patch, image, x, y, angle, out=out, replace=replace)
 
 
 def print_patch(
@@ -46,7 +46,7 @@ def print_patch(
     replace: options.ReplaceFile = False,
 ) -> None:
     """Write a patch at its real size, with a guide to its place. Printing was simulated, never tried."""
-    from bugfool import api
+    from bugfool.cli.library import api
 
     printout = api.print_patch(
         folder, scene_width, out, scene_height=scene_height, example=example, paper=paper, replace=replace
@@ -60,7 +60,7 @@ def compare(
     replace: options.ReplaceFile = False,
 ) -> None:
     """Put audits of the same inputs side by side on one page."""
-    from bugfool import api
+    from bugfool.cli.library import api
 
     table = api.compare(audits, out, replace=replace)
     print(table.to_string(index=False, float_format="{:.1%}".format, na_rep="-"), f"page: {out}", sep="\n")
@@ -76,9 +76,11 @@ def train(
     replace: options.ReplaceFile = False,
 ) -> None:
     """Train a generator of any kind of object, for use as --disguise."""
-    from bugfool.api import train_disguise
+    from bugfool.cli.library import api
 
-    trained = train_disguise(folder, out, steps=steps, seed=seed, device=device, judge=judge, replace=replace)
+    trained = api.train_disguise(
+        folder, out, steps=steps, seed=seed, device=device, judge=judge, replace=replace
+    )
     list_left_out(trained.left_out)
     print(f"trained on {trained.cutouts} cut-outs: {out}")
     print(f"cut-outs above, samples below: {trained.preview}")

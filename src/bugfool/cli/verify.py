@@ -27,7 +27,7 @@ def verify(
     if model is None and any(value is not None for key, value in loading.stated.items() if key != "device"):
         raise InputError("options that describe a model need --model too")
 
-    from bugfool import api
+    from bugfool.cli.library import api
     from bugfool.verification.results import holds_sound
 
     classifier = None
