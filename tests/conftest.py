@@ -13,14 +13,20 @@ settings.register_profile("quick", derandomize=True, max_examples=25, deadline=N
 settings.load_profile("quick")
 
 MIRROR = os.environ.get("BUGFOOL_MIRROR")
+LONGEST_GROUPS = ("test_installed", "finished", "test_demo", "test_slurm", "test_snakemake", "test_rules")
+
+
+def group_of(item):
+    return "finished" if "finished" in item.fixturenames else item.path.stem
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Keeps tests that share a costly fixture on one worker."""
+    """Keeps tests that share a costly fixture on one worker, and leaves no long group to run alone."""
     for item in items:
-        group = "finished" if "finished" in item.fixturenames else item.path.stem
-        item.add_marker(pytest.mark.xdist_group(group))
+        item.add_marker(pytest.mark.xdist_group(group_of(item)))
+    ranks = {group: rank for rank, group in enumerate(LONGEST_GROUPS)}
+    items.sort(key=lambda item: ranks.get(group_of(item), len(ranks)))
 
 
 @pytest.fixture(scope="session", autouse=True)
