@@ -5,6 +5,7 @@ import os
 import sys
 from pathlib import Path
 
+import snakemake.benchmark
 import snakemake.workflow
 from filelock import FileLock, Timeout
 from snakemake.persistence import file as file_persistence
@@ -54,6 +55,9 @@ snakemake.workflow.FilePersistence = lambda **options: file_persistence.FilePers
 if workflow.is_main_process:
     for path in Path(RESULTS).glob("[!.]*/**/benchmark.tsv"):
         os.utime(path, ns=(path.stat().st_mtime_ns % 10**13,) * 2)
+
+# Reading the memory map of a process with torch in it, twice a second, adds an eighth to a short job.
+snakemake.benchmark.BENCHMARK_INTERVAL_SHORT = 3
 
 # Unlike Snakemake's own lock, this one dies with its holder.
 LOCK = FileLock(RECORDS / "lock", timeout=0)
