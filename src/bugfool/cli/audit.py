@@ -46,8 +46,8 @@ def audit(
     """Measure what share of a labelled folder of pictures or clips a harmless-looking thing can fool."""
     gate = 0.0 if fail_under is None else _accuracy(fail_under)
 
+    from bugfool.cli.library import api  # isort: skip (before anything else loads torch)
     from bugfool.api.listing import holds_sound
-    from bugfool.cli.library import api
 
     classifier = (
         api.load_sound_classifier(model, **loading.stated)
@@ -97,9 +97,9 @@ def harden(
     loading: options.OfPictureModels,
 ) -> None:
     """Fine-tune a copy of a torch model against moths, and audit it before and after."""
+    from bugfool.cli.library import api  # isort: skip (before anything else loads torch)
     from bugfool.auditing.record import side_by_side
     from bugfool.classifiers.base import preprocessing
-    from bugfool.cli.library import api
 
     classifier = api.load_image_classifier(model, **loading.stated)
     settings: dict[str, Any] = {"size": size, "held_out": held_out, "steps": steps, "rate": rate}
