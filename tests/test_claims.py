@@ -4,7 +4,7 @@ import pytest
 from bugfool.analysis import listening
 from bugfool.analysis.claims import NOT_TESTED, claims_table
 from bugfool.analysis.grid import RUN, on_shared_tasks
-from bugfool.analysis.summary import attacks_table, cells_table
+from bugfool.analysis.summary import attacks_table, caveats_of, cells_table
 from bugfool.figures.bars import bar_figure
 from bugfool.figures.report import overall_answer
 
@@ -152,3 +152,9 @@ def test_the_overall_answer_counts_the_papers_claims():
         "none was tested. By bugfool's faster method, 1 is replicated and 13 were not tested."
     )
     assert "tests none" in overall_answer(claim(attacks(49), real_data=False).reset_index())
+
+
+@pytest.mark.parametrize(("tasks", "caveats"), [(50, ""), (20, "a subset of the tasks")])
+def test_one_whole_cell_does_not_hide_that_another_has_fewer_tasks(tasks, caveats):
+    runs = pd.concat([attacks(50), attacks(0, tasks, size=64)])
+    assert caveats_of(runs, real_data=True, origins={}) == caveats

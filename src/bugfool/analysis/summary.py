@@ -110,10 +110,11 @@ def headlines(cells: pd.DataFrame) -> dict[str, dict[str, float]]:
 
 
 def caveats_of(attacks: pd.DataFrame, real_data: bool, origins: Mapping[str, Any]) -> str:
+    tasks_of_cells = imagenet_runs(attacks).groupby(CELL).task.nunique()
     caveats = {
         "stand-in data": not real_data,
         "subsets or unofficial copies of the data": not all(each["official"] for each in origins.values()),
-        "a subset of the tasks": 0 < imagenet_runs(attacks).task.nunique() < published.TASKS,
+        "a subset of the tasks": (tasks_of_cells < published.TASKS).any(),
         "cut budgets": not attacks.full_budget.all(),
     }
     return ", ".join(caveat for caveat, applies in caveats.items() if applies)
