@@ -158,3 +158,17 @@ def test_the_overall_answer_counts_the_papers_claims():
 def test_one_whole_cell_does_not_hide_that_another_has_fewer_tasks(tasks, caveats):
     runs = pd.concat([attacks(50), attacks(0, tasks, size=64)])
     assert caveats_of(runs, real_data=True, origins={}) == caveats
+
+
+def test_a_claim_is_at_full_scale_only_if_the_cells_that_it_uses_are():
+    runs = pd.concat([attacks(49), attacks(2, 20, size=32), attacks(10, 20, size=64)])
+    verdicts = claim(runs).verdict
+    assert verdicts[CLAIM] == "reproduced"
+    assert verdicts["ImageNet tasks solved with pepg at 32 px"] == "agrees at reduced scale"
+    assert verdicts["Larger patches solve more tasks"] == "agrees at reduced scale"
+
+
+def test_a_task_that_needed_no_attack_leaves_its_cell_whole():
+    runs = attacks(49)
+    runs.loc[49, "status"] = "already_target"
+    assert claim(runs).loc[CLAIM, ["verdict", "tasks"]].tolist() == ["reproduced", 49]

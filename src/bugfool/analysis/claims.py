@@ -1,7 +1,7 @@
 """Each claim of the paper and of the MNIST primer, and its verdicts."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Literal
 
@@ -26,6 +26,7 @@ class Claim:
     find: Callable[[Tables], Finding]
     figure: str = "fig04_success"
     replicable: bool = True  # another method's iterations say nothing about the paper's
+    cells: Mapping[str, object] = field(default_factory=dict)  # the placement or size, if it uses only one
 
 
 _ABOVE = "the interval of the difference lies above 0"
@@ -37,6 +38,7 @@ _CLAIMS = [
             f"{count} of {published.TASKS}",
             "Fisher's exact test, p >= 0.05",
             partial(findings.solved_count, placement=placement, size=size),
+            cells={"placement": placement, "size": size},
         )
         for (placement, size), count in published.SOLVED.items()
     ),
@@ -89,6 +91,7 @@ _CLAIMS = [
         "the interval lies within a factor of 2",
         findings.relocation_rate,
         "fig07_relocation",
+        cells={"placement": "random", "size": 64},
     ),
     Claim(
         "imagenet",
@@ -97,6 +100,7 @@ _CLAIMS = [
         "the interval lies under 25%",
         findings.limited_area,
         "fig10_heatmap",
+        cells={"placement": "pepg"},
     ),
     Claim(
         "imagenet",
@@ -105,6 +109,7 @@ _CLAIMS = [
         _ABOVE,
         findings.near_grad_cam,
         "fig11_gradcam",
+        cells={"placement": "pepg"},
     ),
     Claim(
         "audio",
@@ -126,24 +131,34 @@ def claims_table(tables: Tables, real_data: bool) -> pd.DataFrame:
         of_experiment = attacks[attacks.experiment == experiment]
         row = _row(claim.text, claim.stated, claim.rule, next(iter(of_experiment.model), ""), claim.figure)
         for method in _IN_FULL:
-            runs = of_experiment[of_experiment.method == method]
-            in_full = (runs.full_budget & runs.official_data).all()
-            if claim.experiment == "imagenet":
-                in_full &= (runs.model == DEFAULT_MODEL).all() and runs.task.nunique() == published.TASKS
-            finding = claim.find(_restricted(tables, experiment, method))
+            chosen = _restricted(tables, experiment, method)
+            runs = chosen["attacks"]
+            in_full = _at_full_scale(claim, runs)
+            finding = claim.find(chosen | {"attacks": runs[runs.status != "already_target"]})
             row |= _judged(finding, method, real_data and (claim.replicable or method == "paper"), in_full)
         rows.append(row)
     rows += [_listening_row(tables["listening"], real_data), *_digit_rows(tables["mnist"], real_data)]
     return pd.DataFrame(rows).astype({"tasks_fast": "Int64"})
 
 
-def _restricted(tables: Tables, experiment: str | None, method: str) -> Tables:
+def _restricted(tables: Tables, experiment: str | None, method: str) -> dict[str, pd.DataFrame]:
     of_runs = {name: table for name, table in tables.items() if "run" in table}
     chosen = {name: t[(t.experiment == experiment) & (t.method == method)] for name, t in of_runs.items()}
     if (chosen["attacks"].placement == "optimised").any():  # the method's own counterpart of PEPG
         renamed = {"placement": {"optimised": "pepg"}}
         chosen = {name: t[t.placement != "pepg"].replace(renamed) for name, t in chosen.items()}
-    return chosen | {"attacks": chosen["attacks"][chosen["attacks"].status != "already_target"]}
+    return chosen
+
+
+def _at_full_scale(claim: Claim, runs: pd.DataFrame) -> bool:
+    """Whether every cell that the claim uses has the paper's budget, data, model and tasks."""
+    for column, value in claim.cells.items():
+        runs = runs[runs[column] == value]
+    in_full = runs.full_budget & runs.official_data
+    if claim.experiment == "imagenet":
+        tasks = runs.groupby(["placement", "size"]).task.transform("nunique")
+        in_full &= (runs.model == DEFAULT_MODEL) & (tasks == published.TASKS)
+    return bool(in_full.all())
 
 
 def _row(text: str, stated: str, rule: str, model: str, figure: str) -> dict[str, object]:
